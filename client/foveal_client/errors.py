@@ -1,10 +1,15 @@
 """Every error that foveal reports. A class's `code` is its name on the wire."""
 
+from collections.abc import Sequence
+from typing import Any
+
 
 class FovealError(Exception):
     """The base of all errors; raised as itself for a fault inside the daemon."""
 
     code = "internal"
+    done: Sequence[Any] = ()
+    """From a call on many images: the results for those that were done before the error."""
 
 
 class BadRequest(FovealError, ValueError):
