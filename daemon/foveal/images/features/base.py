@@ -1,0 +1,45 @@
+"""What all kinds of features have in common."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from foveal.images.features.tolerance import perturbed
+
+
+class Features(ABC):
+    """Turns a picture into a vector. Safe to share between threads."""
+
+    quick = True
+    """Whether `describe` is cheap enough for the thread that serves the socket."""
+    blocks: tuple[int, ...] = ()
+    """The lengths of the vector's parts, if it has parts that are worth weighting separately."""
+    cells: np.ndarray | None = None
+    """For each feature, the cell of a grid over the picture that it describes, or -1."""
+    reach = 0.5
+    """How far apart two views of one thing may lie, as a share of a vector's length.
+
+    It decides what is unknown only until the samples themselves can tell.
+    """
+
+    def __init__(self, name: str, tolerance: bool) -> None:
+        self.tolerance = tolerance
+        self.key = name + ("+tolerance-1" if tolerance else "")
+        """Changes whenever stored vectors would."""
+
+    @abstractmethod
+    def describe(self, pixels: np.ndarray) -> np.ndarray:
+        """uint8 (h, w) or (h, w, 3) -> float32 (d,)."""
+
+    def views(self, pixels: np.ndarray) -> np.ndarray:
+        """The (v, d) vectors to store: the picture's, then with tolerance its perturbations'."""
+        pictures = [pixels, *perturbed(pixels)] if self.tolerance else [pixels]
+        return np.array([self.describe(picture) for picture in pictures], np.float16)
+
+    def picture(self, vector: np.ndarray) -> np.ndarray | None:
+        """A vector, or a direction among vectors, as a uint8 picture; None if it is none."""
+        return None
+
+    def warm_up(self) -> None:
+        """Compile or load whatever the first picture would have to wait for."""
+        self.views(np.zeros((8, 8, 3), np.uint8))

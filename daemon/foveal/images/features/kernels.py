@@ -1,0 +1,222 @@
+"""Compiled image descriptors. Inner loops run along rows, so that they are vectorised."""
+
+import numpy as np
+from numba import njit
+
+compiled = njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+f32 = np.float32
+
+SIDE = 64
+"""Every picture is resampled to a square fovea of this side."""
+GRID = 8
+DIRECTIONS = 8
+PATTERNS = 59
+RADII = (1, 2, 4)
+HUES = 9
+BLOCKS = (DIRECTIONS * GRID * GRID, PATTERNS * len(RADII), HUES * HUES, GRID * GRID)
+"""The lengths of edges, texture, colour and layout."""
+LENGTH = sum(BLOCKS)
+
+
+def _pattern_bins() -> np.ndarray:
+    """A bin for each 8-bit ring with at most two changes around it, and one for all others."""
+    uniform = np.array([(c ^ (c >> 1 | c << 7 & 255)).bit_count() <= 2 for c in range(256)])
+    return np.where(uniform, np.cumsum(uniform), 0)
+
+
+PATTERN_BINS = _pattern_bins()
+
+
+def cells() -> np.ndarray:
+    """The grid cell that each feature of `describe` looks at; -1 for the whole picture."""
+    grid = np.arange(GRID * GRID)
+    return np.concatenate([np.tile(grid, DIRECTIONS), np.full(BLOCKS[1] + BLOCKS[2], -1), grid])
+
+
+def as_channels(pixels: np.ndarray) -> np.ndarray:
+    """A picture as the one array type that the kernels are compiled for: read-only (h, w, c)."""
+    view = np.ascontiguousarray(pixels, np.uint8).reshape(*pixels.shape[:2], -1)
+    view.flags.writeable = False
+    return view
+
+
+@compiled
+def _resample_rows(rows: np.ndarray, count: int) -> np.ndarray:
+    """(n, w) -> (count, w) through a triangular filter, widened when shrinking."""
+    step = len(rows) / count
+    reach = max(step, 1.0)
+    out = np.zeros((count, rows.shape[1]), f32)
+    for i in range(count):
+        centre = (i + 0.5) * step - 0.5
+        first, last = max(int(centre - reach + 1), 0), min(int(centre + reach), len(rows) - 1)
+        total = 0.0
+        for j in range(first, last + 1):
+            total += 1 - abs(j - centre) / reach
+        for j in range(first, last + 1):
+            weight = f32((1 - abs(j - centre) / reach) / total)
+            for x in range(rows.shape[1]):
+                out[i, x] += weight * f32(rows[j, x])
+    return out
+
+
+@compiled
+def _transposed(plane: np.ndarray) -> np.ndarray:
+    out = np.empty((plane.shape[1], plane.shape[0]), f32)
+    for x in range(plane.shape[1]):
+        for y in range(plane.shape[0]):
+            out[x, y] = plane[y, x]
+    return out
+
+
+@compiled
+def _resample(plane: np.ndarray, side: int) -> np.ndarray:
+    return _transposed(_resample_rows(_transposed(_resample_rows(plane, side)), side))
+
+
+@compiled
+def fovea(pixels: np.ndarray, side: int) -> np.ndarray:
+    """uint8 (h, w, 1 or 3) -> float32 (3, side, side): grey in 0..1, blue and red minus grey."""
+    height, width, channels = pixels.shape
+    rows = _resample_rows(pixels.reshape(height, width * channels), side)
+    columns = _resample_rows(_transposed(rows).reshape(width, channels * side), side)
+    out = np.zeros((3, side, side), f32)
+    green, blue = channels // 3 * side, channels // 3 * 2 * side
+    for x in range(side):
+        for y in range(side):
+            g = columns[x, green + y]
+            r, b = columns[x, y] - g, columns[x, blue + y] - g
+            lift = f32(0.299) * r + f32(0.114) * b
+            out[0, y, x] = (g + lift) * f32(1 / 255)
+            out[1, y, x] = (b - lift) * f32(1 / 255)
+            out[2, y, x] = (r - lift) * f32(1 / 255)
+    return out
+
+
+@compiled
+def _unit_roots(values: np.ndarray) -> None:
+    """Square roots of shares, in place: Euclidean distance then is Hellinger's."""
+    total = f32(1e-6)
+    for value in values:
+        total += value
+    for i in range(len(values)):
+        values[i] = np.sqrt(values[i] / total)
+
+
+@compiled
+def _edges(grey: np.ndarray, out: np.ndarray) -> None:
+    """Gradient strength by signed direction and grid cell, relative to the local contrast."""
+    root = np.empty((SIDE, SIDE), f32)
+    for y in range(SIDE):
+        for x in range(SIDE):
+            root[y, x] = np.sqrt(max(grey[y, x], f32(0)))
+    planes = np.zeros((SIDE, DIRECTIONS, SIDE), f32)
+    zero = f32(0)
+    for y in range(1, SIDE - 1):
+        for x in range(SIDE - 2):
+            dx = root[y, x + 2] - root[y, x]
+            dy = root[y + 1, x + 1] - root[y - 1, x + 1]
+            # A gradient is the sum of one along the nearest axis and one along the diagonal.
+            planes[y, 0, x + 1] = max(dx - abs(dy), zero)
+            planes[y, 2, x + 1] = max(dy - abs(dx), zero)
+            planes[y, 4, x + 1] = max(-dx - abs(dy), zero)
+            planes[y, 6, x + 1] = max(-dy - abs(dx), zero)
+            planes[y, 1, x + 1] = f32(2**0.5) * max(min(dx, dy), zero)
+            planes[y, 3, x + 1] = f32(2**0.5) * max(min(-dx, dy), zero)
+            planes[y, 5, x + 1] = f32(2**0.5) * max(min(-dx, -dy), zero)
+            planes[y, 7, x + 1] = f32(2**0.5) * max(min(dx, -dy), zero)
+    bands = _resample_rows(planes.reshape(SIDE, -1), GRID).reshape(-1, SIDE)
+    pooled = _resample_rows(_transposed(bands), GRID).reshape(GRID, GRID, DIRECTIONS)
+    mean = pooled.sum() / (GRID * GRID)
+    for x in range(GRID):
+        for y in range(GRID):
+            contrast = pooled[x, y].sum() + f32(0.3) * mean + f32(1e-3)
+            for direction in range(DIRECTIONS):
+                out[(direction * GRID + y) * GRID + x] = pooled[x, y, direction] / contrast
+    _unit_roots(out)
+
+
+@compiled
+def _texture(grey: np.ndarray, out: np.ndarray) -> None:
+    """Histograms of uniform local binary patterns, one for each radius."""
+    codes = np.empty(SIDE, np.int32)
+    for scale, r in enumerate(RADII):
+        counts = np.zeros(256, np.int32)
+        for y in range(r, SIDE - r):
+            above, row, below = grey[y - r], grey[y], grey[y + r]
+            n = SIDE - 2 * r
+            ring = (
+                above,
+                above[r:],
+                above[2 * r :],
+                row[2 * r :],
+                below[2 * r :],
+                below[r:],
+                below,
+                row,
+            )
+            centre = row[r:]
+            codes[:] = 0
+            for bit in range(8):
+                side = ring[bit]
+                for x in range(n):
+                    codes[x] |= np.int32(side[x] > centre[x] + f32(0.004)) << bit
+            for x in range(n):
+                counts[codes[x]] += 1
+        for code in range(256):
+            out[scale * PATTERNS + PATTERN_BINS[code]] += counts[code]
+    _unit_roots(out)
+
+
+@compiled
+def _colour(planes: np.ndarray, out: np.ndarray) -> None:
+    """A histogram of chroma, each pixel shared among the four nearest bins."""
+    middle = (HUES - 1) / 2
+    for y in range(0, SIDE, 2):
+        for x in range(0, SIDE, 2):
+            gain = middle / (planes[0, y, x] + 0.25)
+            u = min(max(middle + gain * planes[1, y, x] * 1.5, 0), HUES - 1.001)
+            v = min(max(middle + gain * planes[2, y, x] * 1.5, 0), HUES - 1.001)
+            at, du, dv = int(u) * HUES + int(v), u - int(u), v - int(v)
+            out[at] += (1 - du) * (1 - dv)
+            out[at + 1] += (1 - du) * dv
+            out[at + HUES] += du * (1 - dv)
+            out[at + HUES + 1] += du * dv
+    _unit_roots(out)
+
+
+@compiled
+def describe(pixels: np.ndarray) -> np.ndarray:
+    """uint8 (h, w, 1 or 3) -> float32 (LENGTH,)."""
+    planes = fovea(pixels, SIDE)
+    out = np.zeros(LENGTH, f32)
+    texture = BLOCKS[0]
+    colour = texture + BLOCKS[1]
+    layout = colour + BLOCKS[2]
+    _edges(planes[0], out[:texture])
+    _texture(planes[0], out[texture:colour])
+    _colour(planes, out[colour:layout])
+    for i, level in enumerate(_resample(planes[0], GRID).ravel()):
+        out[layout + i] = max(level, 0)
+    _unit_roots(out[layout:])
+    return out
+
+
+@compiled
+def warp(pixels: np.ndarray, right: float, down: float, zoom: float, turn: float) -> np.ndarray:
+    """uint8 (h, w, c) zoomed and turned about its middle, then shifted; bilinear."""
+    height, width, channels = pixels.shape
+    out = np.empty((height, width, channels), np.uint8)
+    cos, sin = np.cos(turn) / zoom, np.sin(turn) / zoom
+    middle_x, middle_y = (width - 1) / 2, (height - 1) / 2
+    for y in range(height):
+        for x in range(width):
+            dx, dy = x - middle_x - right, y - middle_y - down
+            u = min(max(middle_x + cos * dx + sin * dy, 0), width - 1)
+            v = min(max(middle_y - sin * dx + cos * dy, 0), height - 1)
+            x0, y0 = int(u), int(v)
+            x1, y1 = min(x0 + 1, width - 1), min(y0 + 1, height - 1)
+            for c in range(channels):
+                upper = pixels[y0, x0, c] * (x0 + 1 - u) + pixels[y0, x1, c] * (u - x0)
+                lower = pixels[y1, x0, c] * (x0 + 1 - u) + pixels[y1, x1, c] * (u - x0)
+                out[y, x, c] = int(upper * (y0 + 1 - v) + lower * (v - y0) + 0.5)
+    return out
