@@ -1,0 +1,8 @@
+"""Files, bytes and arrays become upright pixels. docs/images.md gives the rules."""
+
+from foveal.images.arrays import from_array
+from foveal.images.decoding import decode, unpack
+from foveal.images.limits import MAX_FILE_BYTES, MAX_PIXELS
+from foveal.images.picture import Picture
+
+__all__ = ["MAX_FILE_BYTES", "MAX_PIXELS", "Picture", "decode", "from_array", "unpack"]
