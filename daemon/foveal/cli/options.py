@@ -1,0 +1,103 @@
+"""The options and argument types that commands share."""
+
+import functools
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from foveal_client import Client, Timeout
+
+Command = Callable[..., Any]
+
+DEFAULT_TIMEOUT = 60.0
+# A running daemon greets a connection at once, however busy it is.
+GREETING_SECONDS = {"ipc": 0.5, "tcp": 3.0}
+
+
+class Numbers(click.ParamType):
+    """Numbers joined by a separator, such as 10,20,64,64."""
+
+    def __init__(self, form: str, kind: type, count: int | None = None, separator: str = ","):
+        self.name, self.kind, self.count, self.separator = form, kind, count, separator
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> tuple[Any, ...]:
+        with suppress(ValueError):
+            numbers = tuple(map(self.kind, value.split(self.separator)))
+            if self.count in (None, len(numbers)):
+                return numbers
+        self.fail(f"{value!r} is not of the form {self.name}", param, ctx)
+
+
+class Assignment(click.ParamType):
+    name = "NAME=NUMBER"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> tuple[str, float]:
+        name, _, number = value.rpartition("=")
+        with suppress(ValueError):
+            if name:
+                return name, float(number)
+        self.fail(f"{value!r} is not of the form {self.name}", param, ctx)
+
+
+class PictureFile(click.Path):
+    """A picture to write. It is checked before the work, which may be long."""
+
+    def __init__(self) -> None:
+        super().__init__(dir_okay=False, writable=True, path_type=Path)
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        path: Any = super().convert(value, param, ctx)
+        if path.suffix.lower() not in (".png", ".jpg", ".jpeg"):
+            self.fail("its name must end in .png or .jpg", param, ctx)
+        if not path.parent.is_dir():
+            self.fail(f"there is no folder {str(path.parent)!r}; create it first", param, ctx)
+        return path
+
+
+SAMPLE_ID = click.IntRange(0, 2**63 - 1)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+box_option = click.option(
+    "--box", type=Numbers("X,Y,W,H", int, 4), help="Use only this part of the image."
+)
+sheet_option = click.option(
+    "--sheet", type=PictureFile(), metavar="OUT.png", help="Also draw the result as a picture."
+)
+
+
+def with_client(command: Command, default_timeout: float = DEFAULT_TIMEOUT) -> Command:
+    """Add the connection's options, and pass a `Client` of a running daemon as `client`."""
+
+    @click.option(
+        "--collection",
+        default="default",
+        envvar="FOVEAL_COLLECTION",
+        metavar="NAME",
+        help="Which collection. [env: FOVEAL_COLLECTION]",
+    )
+    @click.option("--endpoint", metavar="URL", help="Where the daemon is. [env: FOVEAL_ENDPOINT]")
+    @click.option("--key", type=click.Path(), help="The key file for tcp. [env: FOVEAL_KEY]")
+    @click.option(
+        "--timeout",
+        type=click.FloatRange(0, min_open=True),
+        metavar="SECONDS",
+        help="How long to wait for the daemon to start, and for each answer.",
+    )
+    @functools.wraps(command)
+    def connected(
+        collection: str, endpoint: str | None, key: str | None, timeout: float | None, **rest: Any
+    ) -> Any:
+        with Client(endpoint, collection, timeout or default_timeout, key=key) as client:
+            with suppress(Timeout):  # it is there, only slow
+                client.collections(timeout=timeout or GREETING_SECONDS[client.endpoint[:3]])
+            return command(client=client, **rest)
+
+    return connected
+
+
+def with_patient_client(command: Command) -> Command:
+    """As `with_client`, with no deadline unless the user sets one."""
+    return with_client(command, float("inf"))

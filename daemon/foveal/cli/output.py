@@ -1,0 +1,78 @@
+"""What commands print: results on standard output, remarks on standard error."""
+
+import dataclasses
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import click
+
+
+def printable(text: object) -> str:
+    """Text that cannot steer a terminal: controls and undecodable bytes become escapes."""
+    text = str(text)
+    return text if text.isprintable() else "".join(map(_escaped, text))
+
+
+def _escaped(character: str) -> str:
+    if "\udc80" <= character <= "\udcff":  # how Python keeps a byte that is not UTF-8
+        return f"\\x{ord(character) - 0xDC00:02x}"
+    return character if character.isprintable() else ascii(character)[1:-1]
+
+
+def say(text: str, **style: Any) -> None:
+    """A line of the result."""
+    click.secho(printable(text), **style)
+
+
+def remark(text: str) -> None:
+    """A line that is for the reader, and not part of the result."""
+    click.secho(printable(text), err=True, fg="yellow")
+
+
+def print_json(result: Any) -> None:
+    """One JSON document. Dataclasses become objects."""
+    click.echo(json.dumps(result, default=as_dict))
+
+
+def as_dict(result: Any) -> dict[str, Any]:
+    return {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Aligned columns, a line for each row and nothing cut off, so that grep and cut work.
+
+    A heading that starts with ">" aligns its column to the right. An empty column is left out.
+    """
+    from rich.cells import cell_len
+
+    cells = [["" if cell is None else printable(cell) for cell in row] for row in rows]
+    columns = []
+    for heading, column in zip(headings, zip(*cells, strict=True), strict=False):
+        if any(column):
+            texts = [heading.removeprefix(">"), *column]
+            lengths = list(map(cell_len, texts))
+            width = max(lengths)
+            gaps = (" " * (width - length) for length in lengths)
+            pairs = zip(gaps, texts, strict=True)
+            columns.append([g + t if heading.startswith(">") else t + g for g, t in pairs])
+    lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
+    if lines:
+        click.secho(lines[0], bold=True)
+        click.echo("\n".join(lines[1:]))
+
+
+def print_facts(facts: Mapping[str, object]) -> None:
+    """A name and a value on each line. None is left out."""
+    width = max(map(len, facts))
+    for name, value in facts.items():
+        if value is not None:
+            click.echo(f"{click.style(f'{name:{width}}', bold=True)}  {printable(value)}")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed_values(values: Mapping[str, float]) -> str:
+    return " ".join(f"{name}={value:.4g}" for name, value in values.items())
