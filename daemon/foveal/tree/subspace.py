@@ -1,0 +1,68 @@
+"""A node's own features: the most expressive (MEF, by PCA) and most discriminating (MDF, by LDA)."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import eigh
+
+from foveal.tree.layout import RANK, Floats, Integers
+
+EXPRESSIVE = 24
+"""How many MEF a node has. LDA works within them."""
+BASE_SCATTER = 0.2
+"""The share of the mean variance added to every class's, which keeps one-sample classes usable."""
+
+
+class Subspace(NamedTuple):
+    mef: Floats
+    """(up to EXPRESSIVE, width) orthonormal, by falling variance."""
+    mdf: Floats
+    """(up to classes - 1, width) best first, scaled to unit variance within a class."""
+    routing: Floats
+    """(up to RANK, width) orthonormal: the span of the MDF, then the leading MEF."""
+
+
+def fit_subspace(centred: Floats, labels: Integers, discriminants: int) -> Subspace:
+    """The features of `centred` (n, width). A negative label is no label."""
+    mef = _principal_axes(centred)
+    labelled = labels >= 0
+    mixing = _fisher_axes((centred @ mef.T)[labelled], labels[labelled], discriminants)
+    if not len(mixing):
+        return Subspace(mef, mef[:0], mef[:RANK])
+    # Orthonormal directions never lengthen a distance, so a margin in them bounds the true one.
+    rotation = np.linalg.qr(np.vstack([mixing, np.eye(len(mef))])[:RANK].T)[0].T
+    return Subspace(mef, mixing.astype(np.float32) @ mef, rotation.astype(np.float32) @ mef)
+
+
+def _principal_axes(centred: Floats) -> Floats:
+    """Randomised PCA (Halko, Martinsson and Tropp, 2011): far cheaper than a full one."""
+    unit = centred / max(float(np.abs(centred).max(initial=0)), 1e-30)
+    scatter = (unit.T @ unit).astype(np.float64)
+    axes = _random_axes(centred.shape[1])
+    for _ in range(2):
+        axes = np.linalg.qr(scatter @ (scatter @ axes))[0]
+    order = np.linalg.eigh(axes.T @ scatter @ axes)[1][:, ::-1]
+    return (axes @ order).T.astype(np.float32)
+
+
+@cache
+def _random_axes(width: int) -> np.ndarray:
+    return np.random.default_rng(0).standard_normal((width, min(width, EXPRESSIVE)))
+
+
+def _fisher_axes(points: Floats, labels: Integers, most: int) -> np.ndarray:
+    """Up to `most` rows that best separate the class means, relative to the scatter within."""
+    classes, member, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    count, dimension = min(most, len(classes) - 1), points.shape[1]
+    if count < 1:
+        return np.empty((0, dimension))
+    centred = points - points.mean(axis=0, dtype=np.float64)
+    sums = (member == np.arange(len(classes))[:, None]) @ centred
+    total = centred.T @ centred / len(points)
+    between = (sums.T / sizes) @ sums / len(points)
+    base = BASE_SCATTER * np.trace(total) / dimension
+    if base < 1e-36:
+        return np.empty((0, dimension))
+    axes = eigh(between, total - between + base * np.eye(dimension), check_finite=False)[1]
+    return axes.T[::-1][:count]
