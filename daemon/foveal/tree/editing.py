@@ -14,6 +14,7 @@ from foveal.tree.layout import (
     ROOT,
     STALE,
     Floats,
+    Index,
     Integers,
     Layout,
     Samples,
@@ -33,22 +34,22 @@ def insert(
     point = np.empty(RANK, np.float32)
     for i in range(len(keys)):
         bucket = _bucket(samples, keys[i])
-        _remove_row(layout, samples, samples.index[bucket])
-        row = samples.count[0]
+        _remove_row(layout, samples, samples.buckets[bucket])
+        row = samples.written[0]
         record = samples.rows[row]
         record["key"], record["label"], record["alive"] = keys[i], labels[i], True
         for j in range(vectors.shape[1]):
             samples.vectors[row, j] = vectors[i, j]
         fence()
-        samples.index[bucket] = row
-        samples.count[0] = row + 1
+        samples.buckets[bucket] = row
+        samples.written[0] = row + 1
         _descend(layout, samples, np.int64(ROOT), row, credit, point)
 
 
 @kernel
 def remove(layout: Layout, samples: Samples, keys: Integers) -> None:
     for key in keys:
-        _remove_row(layout, samples, samples.index[_bucket(samples, key)])
+        _remove_row(layout, samples, samples.buckets[_bucket(samples, key)])
 
 
 @kernel
@@ -56,7 +57,7 @@ def rows_of(samples: Samples, keys: Integers) -> Integers:
     """The living row of each key, or NONE."""
     rows = np.empty(len(keys), np.int32)
     for i in range(len(keys)):
-        row = samples.index[_bucket(samples, keys[i])]
+        row = samples.buckets[_bucket(samples, keys[i])]
         fence()
         rows[i] = row if row != NONE and samples.rows[row]["alive"] else NONE
     return rows
@@ -64,12 +65,12 @@ def rows_of(samples: Samples, keys: Integers) -> Integers:
 
 @kernel
 def index_keys(samples: Samples) -> None:
-    for row in range(samples.count[0]):
-        samples.index[_bucket(samples, samples.rows[row]["key"])] = row
+    for row in range(samples.written[0]):
+        samples.buckets[_bucket(samples, samples.rows[row]["key"])] = row
 
 
 @kernel
-def rows_under(layout: Layout, top: int) -> NDArray[np.int32]:
+def rows_under(layout: Layout, top: Index) -> NDArray[np.int32]:
     rows = np.empty(layout.nodes[top]["size"], np.int32)
     found, node = 0, top
     while node != NONE:
@@ -141,7 +142,7 @@ def swap(layout: Layout, old: int, new: int) -> None:
 
 @step
 def _descend(
-    layout: Layout, samples: Samples, node: int, row: int, credit: int, point: Floats
+    layout: Layout, samples: Samples, node: Index, row: Index, credit: int, point: Floats
 ) -> None:
     """The radius rule: go to the nearest child, or found one if every centre is too far."""
     vector = samples.vectors[row]
@@ -161,7 +162,7 @@ def _descend(
 
 
 @step
-def _found(layout: Layout, parent: int, vector: Floats, point: Floats, credit: int) -> int:
+def _found(layout: Layout, parent: Index, vector: Floats, point: Floats, credit: int) -> int:
     leaf = layout.counts[NODES]
     record = layout.nodes[leaf]
     record["id"], record["fork"], record["credit"] = NONE, NONE, credit
@@ -177,7 +178,7 @@ def _found(layout: Layout, parent: int, vector: Floats, point: Floats, credit: i
 
 
 @step
-def _start(layout: Layout, node: int, parent: int) -> None:
+def _start(layout: Layout, node: Index, parent: Index) -> None:
     """Make a node empty and childless, and give it an id if it has none."""
     record = layout.nodes[node]
     record["parent"] = parent
@@ -189,7 +190,7 @@ def _start(layout: Layout, node: int, parent: int) -> None:
 
 
 @step
-def _adopt(layout: Layout, node: int) -> None:
+def _adopt(layout: Layout, node: Index) -> None:
     parent = layout.nodes[layout.nodes[node]["parent"]]
     layout.nodes[node]["sibling"] = parent["child"]
     fence()
@@ -197,7 +198,7 @@ def _adopt(layout: Layout, node: int) -> None:
 
 
 @step
-def _place(layout: Layout, samples: Samples, leaf: int, row: int) -> None:
+def _place(layout: Layout, samples: Samples, leaf: Index, row: Index) -> None:
     """Write a row's code into a leaf's next slot."""
     record = layout.nodes[leaf]
     slot = record["filled"] % PAGE
@@ -229,7 +230,7 @@ def _place(layout: Layout, samples: Samples, leaf: int, row: int) -> None:
 
 
 @step
-def _remove_row(layout: Layout, samples: Samples, row: int) -> None:
+def _remove_row(layout: Layout, samples: Samples, row: Index) -> None:
     if row == NONE or not samples.rows[row]["alive"]:
         return
     record = samples.rows[row]
@@ -243,7 +244,7 @@ def _remove_row(layout: Layout, samples: Samples, row: int) -> None:
 
 
 @step
-def _charge(layout: Layout, node: int, cost: int) -> None:
+def _charge(layout: Layout, node: Index, cost: Index) -> None:
     record = layout.nodes[node]
     if record["credit"] > 0:
         record["credit"] -= cost
@@ -252,7 +253,7 @@ def _charge(layout: Layout, node: int, cost: int) -> None:
 
 
 @step
-def _following(layout: Layout, node: int, top: int) -> int:
+def _following(layout: Layout, node: Index, top: Index) -> int:
     """The next node in a depth-first walk of `top`'s subtree, or NONE."""
     if layout.nodes[node]["child"] != NONE:
         return layout.nodes[node]["child"]
@@ -262,12 +263,12 @@ def _following(layout: Layout, node: int, top: int) -> int:
 
 
 @step
-def _bucket(samples: Samples, key: int) -> int:
+def _bucket(samples: Samples, key: int) -> Index:
     """Where the hash table has this key, or would put it."""
-    mask = len(samples.index) - 1
+    mask = len(samples.buckets) - 1
     mixed = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)
     bucket = np.int64(mixed ^ (mixed >> np.uint64(32))) & mask
-    while samples.index[bucket] != NONE and samples.rows[samples.index[bucket]]["key"] != key:
+    while samples.buckets[bucket] != NONE and samples.rows[samples.buckets[bucket]]["key"] != key:
         bucket = (bucket + 1) & mask
     return bucket
 

@@ -42,7 +42,8 @@ class Fitter:
         """The subtree of a node that keeps its `level` and `centre`."""
         vectors = self._samples.vectors
         cells = [(rows, NONE, level, centre)]
-        nodes, origins, projections, leaves = [], [], [], []
+        nodes, origins, leaves = [], [], []
+        projections: list[Floats] = []
         for index, (members, parent, level, _) in enumerate(cells):  # grows as it is read
             size = len(members)
             node = np.zeros((), NODE)
@@ -126,7 +127,7 @@ def _mean(vectors: Floats, rows: Integers) -> Floats:
 
 @kernel
 def _spread(vectors: Floats, rows: Integers, origin: Floats) -> float:
-    farthest = 0.0
+    farthest = np.float32(0)
     for row in rows:
         farthest = max(farthest, squared_distance(vectors[row], origin))
     return math.sqrt(farthest)

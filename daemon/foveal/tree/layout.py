@@ -9,7 +9,7 @@ reused. It is reclaimed by copying what is alive into new arrays, and the old on
 last search that holds them.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,8 @@ from foveal.tree.settings import MOST_DISCRIMINANTS
 Floats = NDArray[np.float32]
 Integers = NDArray[np.integer]
 Records = NDArray[np.void]
+Index = Any
+"""An integer inside a kernel. Callers cast to int64, or numba compiles a function twice."""
 
 NONE = -1
 ROOT = 0
@@ -57,12 +59,12 @@ NODE = np.dtype(
 
 
 class Samples(NamedTuple):
-    count: NDArray[np.int64]
-    """(1,) rows written, the dead included."""
+    written: NDArray[np.int64]
+    """(1,) how many rows are in use, the dead included."""
     rows: Records
     vectors: Floats
     """(rows, width)"""
-    index: NDArray[np.int32]
+    buckets: NDArray[np.int32]
     """An open-addressing hash table from a key to its newest row."""
 
 
@@ -108,10 +110,10 @@ def empty_samples(capacity: int, width: int) -> Samples:
     rows = np.zeros(capacity + 1, ROW)
     rows["key"][NONE] = rows["label"][NONE] = NONE
     return Samples(
-        count=np.zeros(1, np.int64),
+        written=np.zeros(1, np.int64),
         rows=rows,
         vectors=np.zeros((capacity + 1, width), np.float32),
-        index=np.full(1 << (2 * capacity).bit_length(), NONE, np.int32),
+        buckets=np.full(1 << (2 * capacity).bit_length(), NONE, np.int32),
     )
 
 
@@ -139,6 +141,6 @@ def sketch_of(layout: Layout, samples: Samples) -> Sketch:
     forks = nodes["fork"] != NONE
     projections = layout.projections[nodes["fork"][forks]]
     nodes["fork"][forks] = np.arange(len(projections))
-    rows = np.flatnonzero(samples.rows["alive"][: samples.count[0]]).astype(np.int32)
+    rows = np.flatnonzero(samples.rows["alive"][: samples.written[0]]).astype(np.int32)
     leaves = renumbered[samples.rows["leaf"][rows]]
     return Sketch(nodes, layout.centres[kept], layout.origins[kept], projections, rows, leaves)

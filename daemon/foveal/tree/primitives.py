@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit, types
 from numba.extending import intrinsic
 
-from foveal.tree.layout import RANK, Floats, Layout
+from foveal.tree.layout import RANK, Floats, Index, Layout
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -48,7 +48,7 @@ def squared_distance(a: Floats, b: Floats) -> np.float32:
 
 
 @step
-def project(layout: Layout, node: int, vector: Floats, point: Floats) -> None:
+def project(layout: Layout, node: Index, vector: Floats, point: Floats) -> None:
     """Write into `point` (RANK,) where `vector` lies in a fork's own space."""
     origin, directions = layout.origins[node], layout.projections[layout.nodes[node]["fork"]]
     for axis in range(RANK):
@@ -59,7 +59,7 @@ def project(layout: Layout, node: int, vector: Floats, point: Floats) -> None:
 
 
 @step
-def nearest_child(layout: Layout, node: int, point: Floats) -> tuple[int, float]:
+def nearest_child(layout: Layout, node: Index, point: Floats) -> tuple[Index, np.float32]:
     """The child whose centre is nearest to `point`, and the squared distance."""
     child = nearest = layout.nodes[node]["child"]
     least = np.float32(np.inf)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from foveal.tree.layout import NONE, PAGE, RANK, ROOT, Floats, Integers, Layout, Samples
+from foveal.tree.layout import NONE, PAGE, RANK, ROOT, Floats, Index, Integers, Layout, Samples
 from foveal.tree.primitives import fence, kernel, nearest_child, project, squared_distance, step
 
 SPARE = 4
@@ -35,7 +35,7 @@ def by_margin(
     for q in range(len(queries)):
         _begin(queries[q], query, distances[q], rows[q])
         if layout.nodes[ROOT]["size"] <= budget:
-            for row in range(samples.count[0]):
+            for row in range(samples.written[0]):
                 scanned += _rank(samples, row, query, distances[q], rows[q])
             _finish(distances[q])
             continue
@@ -148,7 +148,7 @@ def leaves_of(layout: Layout, queries: Floats) -> Integers:
 
 @step
 def _scan_leaf(
-    layout: Layout, leaf: int, query: Floats, coded: Integers, rough: Floats, candidates: Integers
+    layout: Layout, leaf: Index, query: Floats, coded: Integers, rough: Floats, candidates: Integers
 ) -> None:
     """Offer a leaf's rows at their distances by code: |q - c|^2 = |q|^2 + |c|^2 - 2 q.c."""
     origin = layout.origins[leaf]
@@ -172,7 +172,7 @@ def _scan_leaf(
 
 
 @step
-def _rank(samples: Samples, row: int, query: Floats, distances: Floats, rows: Integers) -> int:
+def _rank(samples: Samples, row: Index, query: Floats, distances: Floats, rows: Integers) -> int:
     """Offer a row at its true distance. Returns 1 if it is alive."""
     fence()
     if not samples.rows[row]["alive"]:
@@ -182,7 +182,7 @@ def _rank(samples: Samples, row: int, query: Floats, distances: Floats, rows: In
 
 
 @step
-def _offer(scores: Floats, items: Integers, score: np.float32, item: int) -> None:
+def _offer(scores: Floats, items: Integers, score: np.float32, item: Index) -> None:
     """Put an item into a sorted list of fixed length, if it belongs there."""
     place = len(scores) - 1
     if score < scores[place]:
@@ -212,7 +212,7 @@ def _finish(squared: Floats) -> None:
 
 
 @step
-def _push(bounds: Floats, cells: Integers, size: int, bound: float, cell: int) -> int:
+def _push(bounds: Floats, cells: Integers, size: int, bound: float, cell: Index) -> int:
     """Add to a binary heap, and return its new size."""
     place = size
     while place and bound < bounds[(place - 1) >> 1]:

@@ -78,7 +78,7 @@ def unpack(
             np.array(arrays["leaves"], np.int32).reshape(count),
         )
         samples = empty_samples(2 * count, width)
-        samples.count[0] = count
+        samples.written[0] = count
         samples.vectors[:count, :dimension] = arrays["vectors"]
         rows = samples.rows[:count]
         rows["key"], rows["label"], rows["alive"] = arrays["keys"], arrays["classes"], True

@@ -1,10 +1,9 @@
-"""A node's own features: the most expressive (MEF, by PCA) and most discriminating (MDF, by LDA)."""
+"""A node's own features: most expressive (MEF, by PCA) and most discriminating (MDF, by LDA)."""
 
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh
 
 from foveal.tree.layout import RANK, Floats, Integers
 
@@ -64,5 +63,6 @@ def _fisher_axes(points: Floats, labels: Integers, most: int) -> np.ndarray:
     base = BASE_SCATTER * np.trace(total) / dimension
     if base < 1e-36:
         return np.empty((0, dimension))
-    axes = eigh(between, total - between + base * np.eye(dimension), check_finite=False)[1]
-    return axes.T[::-1][:count]
+    whitening = np.linalg.inv(np.linalg.cholesky(total - between + base * np.eye(dimension)))
+    axes = np.linalg.eigh(whitening @ between @ whitening.T)[1]
+    return axes.T[::-1][:count] @ whitening

@@ -140,7 +140,7 @@ class Tree:
                     return False
                 node = ROOT if everything else _highest_stale(layout)
                 name, level = layout.nodes[["id", "level"]][node].item()
-                rows, written = editing.rows_under(layout, node), int(samples.count[0])
+                rows, written = editing.rows_under(layout, node), int(samples.written[0])
             if node == ROOT:
                 scale = self.settings.scale or measure_scale(samples, rows)
             fitter = Fitter(samples, self.settings, scale, leaf_limit(self.settings, len(self)))
@@ -153,7 +153,7 @@ class Tree:
 
     def keys(self) -> NDArray[np.int64]:
         samples = self._state.samples
-        rows = samples.rows[: samples.count[0]]
+        rows = samples.rows[: samples.written[0]]
         return rows["key"][rows["alive"]]
 
     def get(self, keys: ArrayLike) -> tuple[Floats, NDArray[np.int32]]:
@@ -232,7 +232,7 @@ class Tree:
         return Tree.from_arrays, (self.to_arrays(), self.settings)
 
     def _checked(self, vectors: ArrayLike) -> Floats:
-        array = np.require(vectors, np.float32, "CWA")
+        array = np.require(vectors, np.float32, ["C", "W", "A"])
         if array.ndim != 2 or array.shape[1] != self.dimension:
             raise BadRequest(f"expected vectors of shape (n, {self.dimension}), not {array.shape}")
         if not _in_range(array):
@@ -277,7 +277,7 @@ class Tree:
 
     def _make_room(self, rows: int, nodes: int, forks: int, pages: int) -> None:
         layout, samples, scale = self._state
-        count, used = samples.count[0], layout.counts.tolist()
+        count, used = samples.written[0], layout.counts.tolist()
         if count + rows >= len(samples.rows):
             # Row numbers stay, for a refit may be under way. The layout is copied as well, or a
             # search that holds the old samples would find new rows in it.
@@ -294,7 +294,7 @@ class Tree:
     def _reclaim(self) -> None:
         """Drop the dead rows once they are a fifth of all."""
         layout, samples, scale = self._state
-        if 4 * samples.count[0] > 5 * len(self):
+        if 4 * samples.written[0] > 5 * len(self):
             sketch = sketch_of(layout, samples)
             renumbered = sketch._replace(rows=np.arange(len(sketch.rows), dtype=np.int32))
             self._replant(renumbered, _copied(samples, sketch.rows), scale, layout.counts[NEXT_ID])
@@ -327,7 +327,7 @@ class Tree:
 def _copied(samples: Samples, rows: Integers, spare: int = 0) -> Samples:
     """The given rows, renumbered, with room for as many again."""
     copy = empty_samples(2 * len(rows) + spare + BATCH, samples.vectors.shape[1])
-    copy.count[0] = len(rows)
+    copy.written[0] = len(rows)
     copy.rows[: len(rows)] = samples.rows[rows]
     samples.vectors.take(rows, axis=0, out=copy.vectors[: len(rows)], mode="clip")
     editing.index_keys(copy)
