@@ -1,0 +1,130 @@
+"""The pattern index's files. A segment is written once, and then only mapped into memory.
+
+    header   the format, the number of images, and a checksum each of the table and of the body
+    table    int64 (n, 3): id, height, width
+    body     a `Pack`'s data
+
+Opening a segment reads only its header and table. The body is checked before its first use.
+"""
+
+import mmap
+import os
+import struct
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from foveal.patterns.pyramid import PADDING, PLANES, Pack
+from foveal_client.errors import Unavailable
+
+SUFFIX = ".segment"
+UNFINISHED = ".unfinished"
+_FORMAT = b"foveal patterns1"
+_HEADER = struct.Struct("<16sQQQ")
+_ROW_BYTES = 24
+
+Part = tuple[Pack, NDArray[np.bool_]]
+"""Some rows of a pack."""
+
+
+class Damaged(Unavailable):
+    """A segment cannot be trusted. Its images have to be indexed again."""
+
+    def __init__(self, path: Path, reason: object) -> None:
+        super().__init__(f"the pattern index's file {path.name} is damaged: {reason}")
+        self.path, self.reason = path, str(reason)
+
+    def __reduce__(self) -> tuple[type, tuple[Path, str]]:
+        return Damaged, (self.path, self.reason)
+
+
+class Segment:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._checked: tuple[int, ...] | None = None
+        self._lock = threading.Lock()
+        try:
+            with path.open("rb") as file:
+                self._inode = os.fstat(file.fileno()).st_ino
+                self._bytes = np.frombuffer(
+                    mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8
+                )
+                self.pack = self._parse(file.read(_HEADER.size))
+        except (FileNotFoundError, ValueError, struct.error) as error:
+            raise Damaged(path, error) from error
+
+    def _parse(self, header: bytes) -> Pack:
+        name, count, table_checksum, self._checksum = _HEADER.unpack(header)
+        if name != _FORMAT:
+            raise ValueError("it is not in this release's format")
+        body = _HEADER.size + count * _ROW_BYTES
+        table = self._bytes[_HEADER.size : body].tobytes()
+        if xxhash.xxh3_64_intdigest(table) != table_checksum:
+            raise ValueError("its table does not match its checksum")
+        rows = np.frombuffer(table, "<i8").reshape(count, 3)
+        return Pack(rows[:, 0], rows[:, 1:], self._bytes[body:])
+
+    @property
+    def checked(self) -> bool:
+        return self._checked is not None
+
+    def check(self) -> None:
+        """Raises Damaged unless the body is safe to read. Instant, if the file is as last time."""
+        with self._lock:
+            try:
+                now = self.path.stat()
+            except FileNotFoundError as error:
+                raise Damaged(self.path, "it has been deleted") from error
+            # Reading a mapping beyond the end of its file would kill the process.
+            if (now.st_ino, now.st_size) != (self._inode, len(self._bytes)):
+                raise Damaged(self.path, "it has been replaced or cut short")
+            stamp = now.st_mtime_ns, now.st_ctime_ns
+            if stamp != self._checked:
+                if xxhash.xxh3_64_intdigest(self.pack.data.data) != self._checksum:
+                    raise Damaged(self.path, "its body does not match its checksum")
+                self._checked = stamp
+
+
+def write(path: Path, parts: Sequence[Part]) -> Segment:
+    """Writes some rows of some packs as one segment: durably, and whole or not at all."""
+    rows = [np.column_stack([pack.ids, pack.shapes])[chosen] for pack, chosen in parts]
+    table = np.concatenate(rows).astype("<i8")
+    body = xxhash.xxh3_64()
+    unfinished = path.with_suffix(UNFINISHED)
+    try:
+        with unfinished.open("wb", buffering=1 << 20) as file:
+            file.seek(_HEADER.size)
+            file.write(table.tobytes())
+            for piece in _body(parts):
+                body.update(piece)
+                file.write(piece)
+            file.seek(0)
+            checksums = xxhash.xxh3_64_intdigest(table.tobytes()), body.intdigest()
+            file.write(_HEADER.pack(_FORMAT, len(table), *checksums))
+            file.flush()
+            os.fsync(file.fileno())
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
+    sync_folder(path.parent)
+    return Segment(path)
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _body(parts: Sequence[Part]) -> Iterator[memoryview]:
+    rows = [(pack, row) for pack, chosen in parts for row in np.flatnonzero(chosen).tolist()]
+    for plane in range(PLANES):
+        for pack, row in rows:
+            yield pack.plane(plane, row).data
+    yield memoryview(bytes(PADDING))

@@ -1,0 +1,73 @@
+"""`find` equals brute force."""
+
+import numpy as np
+import pytest
+from support import brute_force
+from support.brute_force import assert_same, picture
+
+from foveal.patterns import METRICS, Images, Pack, Query, Search, search
+
+
+def find(images, query, threads=1):
+    packed = Images.of([(Pack.of(i, image), slice(None)) for i, image in images.items()])
+    running = Search(query, packed, threads)
+    assert running.advance(lambda: False)
+    return running.best.found(running.cost())
+
+
+def random_case(rng, metric):
+    side = rng.choice([1, 3, 7, 12, 20, 35, 50, 70, 100])
+    height, width = (int(side + rng.integers(0, side // 3 + 2)) for _ in range(2))
+    images = {
+        int(i): picture(rng, *np.maximum((height, width) + rng.integers(-2, 30, 2), 1))
+        for i in rng.permutation(50)[:7]
+    }
+    source = picture(rng, height + 21, width + 18)
+    images |= {60: source, 55: source.copy(), 70: picture(rng, 1, 1)}
+    y, x = rng.integers(0, 19, 2)
+    pattern = source[y : y + height, x : x + width] + rng.choice([0, 1, 9]) * rng.normal(
+        size=(height, width)
+    )
+    pattern = np.clip(np.rint(pattern), 0, 255).astype(np.uint8)
+    if rng.random() < 0.25:
+        pattern = picture(rng, height, width)
+    if metric == "correlation" and np.ptp(pattern) == 0:
+        return random_case(rng, metric)
+    options = {
+        "metric": metric,
+        "stride": int(rng.choice([1, 1, 1, 2, 3, 4, 6, 8, 16, 17, 32])),
+        "scales": [(1.0,), (1.0,), (1.1, 0.5, 1.0)][rng.integers(3)],
+        "per_image": int(rng.choice([1, 1, 3])),
+    }
+    return images, pattern, options
+
+
+@pytest.fixture(params=["bounds", "fft", "bands"])
+def route(request, monkeypatch):
+    """Forces small images down each of the ways that large ones can take."""
+    patience = {"bounds": 1e9, "fft": 1e-9, "bands": 6.0}[request.param]
+    monkeypatch.setattr(search, "_PATIENCE", patience)
+    if request.param == "bands":
+        monkeypatch.setattr(search, "_BAND_PIXELS", 1)
+    return request.param
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("seed", range(30))
+def test_every_option_equals_brute_force(seed, metric, route):
+    rng = np.random.default_rng([seed, len(route)])
+    images, pattern, options = random_case(rng, metric)
+    everything = brute_force.search(images, Query(pattern, **options))
+    for k in 1, 4:
+        found = find(images, Query(pattern, k, **options), threads=1 + seed % 3)
+        assert_same(found.hits, everything[:k])
+        assert not found.truncated
+    unlimited = find(images, Query(pattern, None, **options)).hits
+    assert_same(unlimited, everything)
+    if unlimited:
+        farthest = unlimited[len(unlimited) // 2].distance
+        within = [hit for hit in unlimited if hit.distance <= farthest]
+        for k in None, 2:
+            found = find(images, Query(pattern, k, max_distance=farthest, **options))
+            assert found.hits == within[:k]
+            assert found.truncated == (len(found.hits) < len(within))
