@@ -21,6 +21,8 @@ class Features(ABC):
 
     It decides what is unknown only until the samples themselves can tell.
     """
+    burst = 0.25
+    """Likewise for two shots of an unchanged scene."""
 
     def __init__(self, name: str, tolerance: bool) -> None:
         self.tolerance = tolerance

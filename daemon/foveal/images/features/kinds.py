@@ -29,6 +29,7 @@ class PixelFeatures(Features):
     SIDE = 40
     cells = np.add.outer(np.arange(SIDE) // 4 * (SIDE // 4), np.arange(SIDE) // 4).ravel()
     reach = 0.2
+    burst = 0.08
 
     def __init__(self, tolerance: bool = False) -> None:
         super().__init__("pixels-1", tolerance)
@@ -43,6 +44,8 @@ class PixelFeatures(Features):
 
 class VectorFeatures(Features):
     """The caller's own vectors, as they are."""
+
+    burst = 0.0
 
     def __init__(self) -> None:
         super().__init__("vectors-1", tolerance=False)

@@ -13,9 +13,8 @@ COPIES = 24
 
 # A lattice in the four-dimensional cube of poses. It covers the range evenly with far fewer
 # copies than a grid of three steps each way (81) would need.
-_POSES = (np.outer(np.arange(COPIES), [1, 5, 7, 11]) + [0, 3, 9, 16]) % COPIES / (
-    COPIES - 1
-) * 2 - 1
+_STEPS, _STARTS = np.array([1, 5, 7, 11]), np.array([0, 3, 9, 16])
+_POSES = np.linspace(-1, 1, COPIES)[(np.outer(np.arange(COPIES), _STEPS) + _STARTS) % COPIES]
 
 
 def perturbed(pixels: np.ndarray) -> Iterator[np.ndarray]:

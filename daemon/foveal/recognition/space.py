@@ -1,0 +1,124 @@
+"""The root's projection: most expressive features (PCA), then most discriminating ones (LDA).
+
+Every sample is ranked in this one space. It keeps all discriminant directions, weighted by how
+well each separates the classes, and fills its remaining axes with a random sketch of whatever the
+samples do not span. So it is usable from the first sample on, and neither a new label nor a
+stranger is projected onto the known classes.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse
+
+from foveal.recognition import kernels
+
+DIMENSION = 128
+EXPRESSIVE = 256
+"""How many principal directions the discriminants are sought among."""
+LEAST_SKETCH = 16
+FLOOR = 0.05
+"""The squared weight of a direction that separates nothing. One that separates well has 1 more."""
+LIFT = 0.5
+
+
+@dataclass(frozen=True)
+class Space:
+    mean: np.ndarray
+    """float32 (d,)"""
+    axes: np.ndarray
+    """float32 (D, d)"""
+    lift: float
+    """Points much farther out than this are compared by angle alone. 0 leaves them as they are."""
+
+    def project(self, vectors: np.ndarray) -> np.ndarray:
+        """Features (n, d) -> float32 points (n, D)."""
+        return kernels.project(as_rows(vectors), self.mean, self.axes, self.lift)
+
+
+def as_rows(vectors: np.ndarray) -> np.ndarray:
+    """A copy in the one array type that the kernels are compiled for."""
+    return np.array(vectors, np.float32, order="C")
+
+
+def euclidean_space(vectors: np.ndarray) -> Space:
+    """A space that preserves the distances among `vectors` (n, d), and from them, best."""
+    mean = mean_of(vectors)
+    principal = principal_axes(vectors - mean, _kept(len(mean)))
+    return Space(mean, as_rows(np.vstack([principal, _sketch(principal)])), 0.0)
+
+
+def discriminant_space(
+    vectors: np.ndarray, classes: np.ndarray, weights: np.ndarray, shrinkage: float
+) -> Space:
+    """A space that parts the `classes` (n,) of `vectors` (n, d), whose features have `weights`.
+
+    `shrinkage` is the base scatter, as a share of the mean variance within classes.
+    """
+    mean = mean_of(vectors)
+    centred = (vectors - mean) * weights
+    principal = principal_axes(centred, EXPRESSIVE)
+    if not len(principal):
+        return euclidean_space(vectors)
+    scores = (centred @ principal.T).astype(np.float64)
+    deviations = scores - _class_means(scores, classes)
+    total, within = scores.T @ scores, deviations.T @ deviations
+    base = shrinkage * (within.trace() + 0.01 * total.trace()) / len(total)
+    variances, directions = np.linalg.eigh(within)
+    whitening = directions / np.sqrt(variances + base)
+    # The small share of `total` orders the directions that no class mean lies along.
+    separations, directions = np.linalg.eigh(whitening.T @ (1.001 * total - within) @ whitening)
+    emphasis = np.sqrt(separations / (1 + separations) + FLOOR)
+    mixing = (whitening @ directions * emphasis * np.sqrt(base)).T[::-1][: _kept(len(mean))]
+    sketch = _sketch(principal[: len(mixing)], principal) * np.sqrt(FLOOR)
+    axes = as_rows(np.vstack([mixing @ principal, sketch]))
+    # In few dimensions an angle says too little, so the lift is raised there.
+    lift = LIFT * max(1, 32 / len(mean)) * np.sqrt(np.square(centred @ axes.T).sum(1).mean())
+    return Space(mean, as_rows(axes * weights), float(lift))
+
+
+def principal_axes(centred: np.ndarray, most: int) -> np.ndarray:
+    """Orthonormal rows (r, d), r <= most, along which `centred` (n, d) varies most."""
+    centred = centred / (np.abs(centred).max() or 1)  # keeps the powers below within float32
+    if len(centred) > most + 32:  # Halko, Martinsson and Tropp's randomised range finder
+        random = np.random.default_rng(0).standard_normal((most + 32, len(centred)), np.float32)
+        basis = _row_basis(random @ centred)
+        basis = _row_basis((basis @ centred.T) @ centred)
+        scores = (centred @ basis.T).astype(np.float64)
+        return as_rows(np.linalg.eigh(scores.T @ scores)[1].T[::-1][:most] @ basis)
+    return _row_basis(centred)[:most]
+
+
+def _row_basis(rows: np.ndarray) -> np.ndarray:
+    """An orthonormal basis of the rows' span, strongest direction first."""
+    rows = rows.astype(np.float64)
+    strengths, mixes = np.linalg.eigh(rows @ rows.T)
+    real = strengths > 1e-12 * strengths.max(initial=0)
+    return as_rows(((mixes[:, real] / np.sqrt(strengths[real])).T @ rows)[::-1])
+
+
+def _kept(length: int) -> int:
+    return length if length <= DIMENSION else DIMENSION - LEAST_SKETCH
+
+
+def _sketch(kept: np.ndarray, spanned: np.ndarray | None = None) -> np.ndarray:
+    """The rows that fill the space up. On average they keep the length of what is not spanned."""
+    spanned = kept if spanned is None else spanned
+    length = kept.shape[1]
+    count, free = min(DIMENSION, length) - len(kept), length - len(spanned)
+    random = np.random.default_rng(1).standard_normal((min(count, free), length))
+    rows = np.zeros((count, length))
+    basis = _row_basis(random - random @ spanned.T @ spanned)
+    rows[: len(basis)] = basis * np.sqrt(free / max(len(basis), 1))
+    return rows
+
+
+def mean_of(vectors: np.ndarray) -> np.ndarray:
+    return vectors.mean(0, np.float64).astype(np.float32)
+
+
+def _class_means(scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """For each row, the mean of its class."""
+    _, index, counts = np.unique(classes, return_inverse=True, return_counts=True)
+    averaging = scipy.sparse.csr_array((1 / counts[index], (index, np.arange(len(index)))))
+    return (averaging @ scores)[index]
