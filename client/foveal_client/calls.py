@@ -9,13 +9,14 @@ from numbers import Real
 from typing import Any
 
 from foveal_client.attachments import Image, attach
-from foveal_client.errors import BadRequest, FovealError
+from foveal_client.errors import BadRequest, FovealError, Starting
 from foveal_client.protocol import MAX_BATCH, Attachment, Frames, pack_request, unpack_reply
 from foveal_client.results import Box
 
 BATCH_BYTES = 16 << 20
 FIRST_BATCH = 4
 LONGEST_TIMEOUT = 1e6
+STARTING_PAUSE = 0.05
 
 
 class Calls(ABC):
@@ -45,7 +46,15 @@ class Calls(ABC):
         }
         if write:  # the daemon applies a token once, however often it is sent
             header["token"] = os.urandom(16)
-        return unpack_reply(self._exchange(pack_request(header), timeout))
+        deadline = time.monotonic() + timeout
+        while True:
+            try:
+                return unpack_reply(self._exchange(pack_request(header), timeout))
+            except Starting:
+                timeout = header["timeout"] = deadline - time.monotonic() - STARTING_PAUSE
+                if timeout < STARTING_PAUSE:
+                    raise
+                time.sleep(STARTING_PAUSE)
 
     def _in_batches(
         self,
@@ -89,6 +98,6 @@ def _take(attachments: Iterator[Attachment], most: int) -> Iterator[Attachment]:
 
 
 def _seconds(timeout: Any) -> float:
-    if not (isinstance(timeout, float | int | Real) and timeout > 0):
+    if not (isinstance(timeout, float | int | Real) and float(timeout) > 0):
         raise BadRequest(f"a timeout is a positive number of seconds, not {timeout!r}")
     return min(float(timeout), LONGEST_TIMEOUT)

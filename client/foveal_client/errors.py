@@ -72,6 +72,12 @@ class Offline(Unavailable):
     code = "offline"
 
 
+class Starting(Unavailable):
+    """The daemon is not ready yet. Nothing was done, and calls wait for it while they may."""
+
+    code = "starting"
+
+
 class DiskFull(FovealError):
     """The write was refused for lack of space. Nothing was changed."""
 

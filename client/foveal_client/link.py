@@ -34,7 +34,8 @@ class HandshakeFailed(Broken):
 class Link:
     def __init__(self, endpoint: str, key: Key | None) -> None:
         self.established = False
-        self._socket = socket = zmq.Context.instance().socket(zmq.DEALER)
+        socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
+        self._socket = socket
         socket.linger = 0
         socket.reconnect_ivl = -1
         self._monitor = socket.get_monitor_socket(_ENDINGS | zmq.EVENT_HANDSHAKE_SUCCEEDED)

@@ -176,11 +176,13 @@ class Methods(Calls):
         *,
         unlabelled: bool = False,
         after: int = 0,
+        offset: int = 0,
         limit: int = 100,
         timeout: float | None = None,
     ) -> Page:
         """A page of samples in order of id: all of them, a label's, or those without one."""
-        args = {"label": label, "unlabelled": unlabelled, "after": after, "limit": limit}
+        args = {"label": label, "unlabelled": unlabelled, "limit": limit}
+        args |= {"after": after, "offset": offset}
         return self._illustrate(build(Page, self._call("samples", args, timeout)))
 
     def sample(self, id: int, *, timeout: float | None = None) -> Sample:

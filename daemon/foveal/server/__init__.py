@@ -1,0 +1,1 @@
+"""Requests: their sockets, keys, limits and operations."""

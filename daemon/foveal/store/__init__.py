@@ -1,0 +1,1 @@
+"""What is on disk. docs/operation.md lists the files."""

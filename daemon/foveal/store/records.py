@@ -1,8 +1,10 @@
 """The rows of the catalogue."""
 
+import json
+import os
 import unicodedata
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import xxhash
 
@@ -19,6 +21,10 @@ class SampleRecord(NamedTuple):
     height: int
     depth: int
     path: bytes | None
+
+    @property
+    def file_name(self) -> str | None:
+        return None if self.path is None else os.fsdecode(self.path)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +45,22 @@ class FileRecord:
     sample: int | None = None
     problem: str | None = None
     """Why the file was skipped."""
+
+
+FILE_COLUMNS = "path, stamp, digest, label, vals, sample, problem"
+
+
+def file_from_row(row: tuple[Any, ...]) -> FileRecord:
+    path, stamp, content, label, values, sample, problem = row
+    return FileRecord(path, stamp, content, label, load_values(values), sample, problem)
+
+
+def dump_values(values: dict[str, float]) -> str | None:
+    return json.dumps(values) if values else None
+
+
+def load_values(text: str | None) -> dict[str, float]:
+    return json.loads(text) if text else {}
 
 
 def digest(data: bytes) -> bytes:
