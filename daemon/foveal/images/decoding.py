@@ -2,6 +2,7 @@
 
 import functools
 import io
+import re
 import struct
 
 import numpy as np
@@ -10,42 +11,66 @@ from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from foveal.images import jpeg, packing
 from foveal.images.arrays import FLOAT_OVERSHOOT, from_array, on_white
-from foveal.images.limits import MAX_PIXELS, check_dimensions, too_many_pixels
+from foveal.images.limits import MAX_PIXELS, CannotNow, check_dimensions, too_many_pixels
 from foveal.images.picture import Picture
-from foveal_client.errors import BadImage, FovealError, TooLarge
+from foveal_client.errors import BadImage, FovealError
 
-# Always named, because Pillow's other readers include one that starts Ghostscript.
-_FORMATS = ("JPEG", "PNG", "PPM", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "JPEG2000")
-_HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
-# Old DICOM files have no preamble, and begin with an element of group 2 or 8.
-_BARE_DICOM = (b"\x02\0\0\0", b"\x02\0\x01\0", *(b"\x08\0%c\0" % n for n in (0, 1, 5, 8, 0x16)))
+# Pillow is always told the format, because its other readers include one that starts Ghostscript.
+_SIGNATURES = {
+    name: re.compile(signature, re.DOTALL)
+    for name, signature in {
+        "JPEG": rb"\xff\xd8\xff",
+        "PNG": rb"\x89PNG",
+        # Old files have no preamble, and begin with an element of group 2 or 8.
+        "DICOM": rb".{128}DICM|\x02\0[\0\x01]\0|\x08\0[\0\x01\x05\x08\x16]\0",
+        "PPM": rb"P[1-6f]\s",
+        "TIFF": rb"II[*+]\0|MM\0[*+]",
+        "WEBP": rb"RIFF....WEBP",
+        "GIF": rb"GIF8[79]a",
+        "BMP": rb"BM.{12}[\x0c-\x7c]\0\0\0",
+        "AVIF": rb"....ftyp(....){0,12}avi[fs]",
+        "HEIF": rb"....ftyp(hei[cxms]|hev[cxms]|m[is]f1)",
+        "JPEG2000": rb"\xff\x4f\xff\x51|\0\0\0\x0cjP  ",
+    }.items()
+}
 
 # Pillow's own guard would warn about photographs that are within our limit.
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
 
+def format_of(data: bytes) -> str:
+    """Needs only the first 256 bytes. Raises BadImage if they begin no image that foveal reads."""
+    for name, signature in _SIGNATURES.items():
+        if signature.match(data):
+            return name
+    if not any(data[:256]):
+        raise BadImage("the file is empty or begins with zeros; copy or save it again")
+    raise BadImage(
+        "not an image in a format that foveal reads; if it is one, save it as JPEG, PNG, TIFF, "
+        "WebP, AVIF, HEIC, GIF, BMP, PNM, JPEG 2000 or DICOM"
+    )
+
+
 def decode(data: bytes) -> Picture:
     """The first frame of an image file. Raises BadImage or TooLarge, with cause and remedy."""
-    if not data:
-        raise BadImage("the file is empty; copy or save it again")
+    kind = format_of(data)
     try:
-        if data[128:132] == b"DICM" or data.startswith(_BARE_DICOM):
+        if kind == "DICOM":
             from foveal.images import dicom  # pydicom takes 0.3 s to import
 
             return dicom.decode(data)
-        return _decode_with_pillow(data)
+        return _decode_jpeg(data) if kind == "JPEG" else _decode_other(data)
     except FovealError:
         raise
     except UnidentifiedImageError:
         raise BadImage(
-            "not an image that foveal reads, or its header is damaged; save it as JPEG, PNG, "
-            "TIFF, WebP, AVIF, HEIC, GIF, BMP, PNM, JPEG 2000 or DICOM"
+            f"the {kind} header is damaged, or of a rare kind; copy the file or save it again"
         ) from None
     except Image.DecompressionBombError:
         raise too_many_pixels("too many pixels") from None
     except MemoryError:
-        raise TooLarge("there is not enough memory to decode the image; reduce it") from None
+        raise CannotNow("there is not enough memory to decode the image; reduce it") from None
     except Exception as error:  # Decoders raise nearly every built-in type on damaged input.
         cause = " ".join(str(error).split())[:200] or type(error).__name__
         raise BadImage(
@@ -65,15 +90,16 @@ def unpack(packed: bytes) -> Picture:
         raise BadImage(f"a stored picture is damaged ({error}); restore a backup") from None
 
 
-def _decode_with_pillow(data: bytes) -> Picture:
-    stream = jpeg.without_metadata(data) if data.startswith(jpeg.SIGNATURE) else None
+def _decode_jpeg(data: bytes) -> Picture:
+    # The bare stream is what the store keeps, so it is also what gets decoded.
+    stream = jpeg.without_metadata(data)
+    image = _open(stream)
+    orientation = _orientation(_open(data)) if len(stream) < len(data) else 1
+    return Picture(_opaque(image), orientation=orientation, jpeg=stream)
+
+
+def _decode_other(data: bytes) -> Picture:
     image = _open(data)
-    if stream is not None:
-        orientation = _orientation(image)
-        # The stream is what the store keeps, so it is also what gets decoded. Most differ from
-        # their file only by metadata; opening those a second time costs little.
-        bare = image if stream == data else _open(stream)
-        return Picture(_opaque(bare), orientation=orientation, jpeg=stream)
     if image.mode.startswith(("I", "F")) or _layout(image) in _LOW_BYTE_LAYOUTS:
         return from_array(_deep_pixels(image, data))
     image.load()  # This turns a TIFF upright and clears its tag, so it comes first.
@@ -83,23 +109,24 @@ def _decode_with_pillow(data: bytes) -> Picture:
 
 def _open(data: bytes) -> ImageFile.ImageFile:
     """Reads the header only."""
-    is_heif = data[4:8] == b"ftyp" and data[8:12] in _HEIF_BRANDS and b"avif" not in data[:64]
-    image = Image.open(io.BytesIO(data), formats=_heif_formats() if is_heif else _FORMATS)
+    kind = format_of(data)
+    if kind == "HEIF":
+        _load_heif_decoder()
+    image = Image.open(io.BytesIO(data), formats=[kind])
     check_dimensions(*image.size)
     return image
 
 
 @functools.cache
-def _heif_formats() -> tuple[str, ...]:
+def _load_heif_decoder() -> None:
     try:
         import pillow_heif
     except ImportError:
-        raise BadImage(
+        raise CannotNow(
             "HEIC needs a decoder that is not installed; install foveal's `heic` extra "
             "(pip install pillow-heif) and restart, or save the image as JPEG"
         ) from None
     pillow_heif.register_heif_opener()
-    return ("HEIF",)
 
 
 def _orientation(image: Image.Image) -> int:

@@ -8,7 +8,7 @@ import pydicom
 from pydicom import filereader, pixels, uid
 
 from foveal.images.arrays import from_array
-from foveal.images.limits import MAX_FILE_BYTES, check_dimensions
+from foveal.images.limits import MAX_FILE_BYTES, CannotNow, check_dimensions
 from foveal.images.picture import Picture
 from foveal_client.errors import BadImage, TooLarge
 
@@ -76,7 +76,7 @@ def _check_decoder(dataset: pydicom.Dataset) -> None:
     # Pillow offers itself for extended JPEG, but reads only the 8-bit kind.
     beyond_pillow = syntax == uid.JPEGExtended12Bit and dataset.BitsStored > 8
     if not decoder.is_available or (beyond_pillow and decoder.available_plugins == ("pillow",)):
-        raise BadImage(
+        raise CannotNow(
             f"DICOM in {syntax.name} needs a decoder that is not installed; install foveal's "
             "`dicom` extra and restart, or export it uncompressed"
         )

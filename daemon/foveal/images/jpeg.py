@@ -4,7 +4,6 @@ import re
 
 from foveal_client.errors import BadImage, TooLarge
 
-SIGNATURE = b"\xff\xd8\xff"
 MAX_SCANS = 500
 """A progressive file has about ten, and each costs a pass over the whole image."""
 

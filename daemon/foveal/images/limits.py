@@ -7,6 +7,10 @@ MAX_PIXELS = 200_000_000
 MAX_SIDE = 100_000
 
 
+class CannotNow(BadImage):
+    """The image may be sound, but a decoder or memory is lacking."""
+
+
 def check_dimensions(width: int, height: int) -> None:
     if width < 1 or height < 1:
         raise BadImage(f"the image is empty ({width} x {height} pixels); give one with content")

@@ -1,0 +1,1 @@
+"""Folders and recordings become samples."""

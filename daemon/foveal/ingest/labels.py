@@ -1,0 +1,112 @@
+"""What the folder says about a file: the name of its top folder, unless labels.csv knows better."""
+
+import functools
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+from foveal.ingest import sheet, stamps
+from foveal.ingest.reading import cannot_read, read_unchanged
+from foveal.ingest.survey import SHEET, Survey
+from foveal.store.records import FileRecord, clean_label
+from foveal_client.errors import BadRequest, TooLarge
+
+MAX_SHEET_BYTES = 256 << 20
+
+
+def folder_label(path: bytes) -> str | None:
+    top, slash, _ = path.partition(b"/")
+    return _label_named(top) if slash else None
+
+
+@functools.lru_cache(maxsize=1024)
+def _label_named(folder: bytes) -> str | None:
+    try:
+        return clean_label(os.fsdecode(folder))
+    except BadRequest:  # The name is blank.
+        return None
+
+
+class Labeller:
+    """Follows labels.csv. While that is broken or out of reach, files keep what they had."""
+
+    def __init__(self, survey: Survey) -> None:
+        self._survey = survey
+        self._rows: dict[str, sheet.Row] | None = None
+        self._read_at: bytes | None = stamps.UNKNOWN
+        self._seen: bytes | None = stamps.UNKNOWN
+        self.due = float("inf")
+        """When a change to the sheet will have settled, on the monotonic clock."""
+        self._problem: str | None = None
+
+    @property
+    def record(self) -> FileRecord | None:
+        """The version of the sheet that was read last, for the collection to remember."""
+        if not self._read_at:
+            return None
+        problem = self._problem and f"{self._problem}. Until then, files keep the labels they had"
+        return FileRecord(SHEET, self._read_at, b"", problem=problem)
+
+    def describe(self, path: bytes, old: FileRecord | None) -> sheet.Row:
+        """The label and the values for a path, given the record that the file had before."""
+        label = folder_label(path)
+        if self._rows is None and old and old.digest and folder_label(old.path) == label:
+            return sheet.Row(old.label, old.values)
+        if self._rows and (row := self._rows.get(sheet.key(os.fsdecode(path)))):
+            return sheet.Row(row.label or label, row.values)
+        return sheet.Row(label, {})
+
+    def outdated(self, records: dict[bytes, FileRecord]) -> Iterator[FileRecord]:
+        """New versions of the records that the sheet now describes differently."""
+        for record in records.values():
+            if record.digest:
+                label, values = self.describe(record.path, record)
+                if (label, values) != (record.label, record.values):
+                    yield replace(record, label=label, values=values)
+
+    def look(self) -> None:
+        try:
+            stamp = self._survey.stamp(SHEET)
+        except OSError:
+            return  # The scan reports a root that cannot be read.
+        if stamp == self._read_at:
+            self.due = float("inf")
+        elif stamp != self._seen or self.due == float("inf"):
+            # Editors remove a file in the course of saving it, so absence must settle too.
+            just_removed = stamps.SETTLE_SECONDS if self._read_at else 0
+            self.due = time.monotonic() + (stamps.time_to_settle(stamp) if stamp else just_removed)
+        self._seen = stamp
+
+    def refresh(self, folder_is_whole: bool) -> bool:
+        """Read the sheet if it has changed and settled, and tell whether it did."""
+        if self.due > time.monotonic():
+            return False
+        self.look()
+        if self.due > time.monotonic():
+            return False
+        stamp, self.due = self._seen, float("inf")
+        if stamp is None and not folder_is_whole:
+            return False  # It may be on the same missing drive as the rest.
+        try:
+            data = self._read(stamp) if stamp else b""
+            if data is None:
+                self.look()
+                return False
+            self._rows, self._problem = sheet.parse(data), None
+        except OSError as error:
+            self._problem = cannot_read(error)
+        except BadRequest as error:
+            self._problem = str(error)
+        self._read_at = stamp
+        return True
+
+    def _read(self, stamp: bytes) -> bytes | None:
+        if stamps.kind(stamp) != stamps.Kind.FILE:
+            raise BadRequest("not a regular file; replace it with one")
+        return read_unchanged(self._survey.root + SHEET, stamp, _check_size)
+
+
+def _check_size(_: bytes, size: int) -> None:
+    if size > MAX_SHEET_BYTES:
+        raise TooLarge(f"larger than {MAX_SHEET_BYTES >> 20} MiB; remove rows or columns")

@@ -1,0 +1,312 @@
+"""How the folder differs from the collection, and the changes that close the gap.
+
+A path is an *arrival* while its stamp is not the recorded one, and *missing* while it has a
+record but no file. This module only ever hands a missing file's sample to the file's new path:
+whether to forget it is for `losses` to say. One thread calls everything but `has_lost`.
+"""
+
+import heapq
+import itertools
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, Protocol
+
+from foveal.images import Picture
+from foveal.ingest import stamps
+from foveal.ingest.journal import Journal
+from foveal.ingest.labels import Labeller, folder_label
+from foveal.ingest.losses import Facts
+from foveal.ingest.reading import Arrival, Reading
+from foveal.ingest.survey import SHEET, Listing, Survey, is_within
+from foveal.store.records import FileRecord
+
+PATIENCE_SECONDS = 1.0
+"""A file that fails when this fresh may be a copy that has paused, and gets a second try."""
+
+Put = tuple[FileRecord, Any]
+
+
+class Mirrored(Protocol):
+    """What a mirror needs of its collection."""
+
+    @property
+    def catalogue(self) -> Facts: ...
+    def files(self) -> dict[bytes, FileRecord]: ...
+    def file(self, path: bytes) -> FileRecord | None: ...
+    def prepare(self, picture: Picture, /) -> Any: ...
+    def mirror(self, put: Sequence[Put], gone: Sequence[bytes]) -> None: ...
+
+
+class Ledger:
+    def __init__(
+        self, collection: Mirrored, survey: Survey, labeller: Labeller, journal: Journal
+    ) -> None:
+        self._collection, self._survey = collection, survey
+        self._labeller, self._journal = labeller, journal
+        self.arrivals: dict[bytes, Arrival] = {}
+        self.missing: dict[bytes, FileRecord] = {}
+        self.missing_version = 0
+        """Rises whenever a file goes missing or turns up."""
+        self._queue: list[tuple[float, int, Arrival]] = []
+        self._order = itertools.count()
+        self._missing_by_digest: dict[bytes, dict[bytes, None]] = {}
+        self._maybe_renamed: set[bytes] = set()
+
+        records = collection.files()
+        self._sheet = records.pop(SHEET, None)
+        self._sheet_was_read = False
+        self._stamps = {path: record.stamp for path, record in records.items()}
+        # A record has a digest exactly if it stands for an image, learned or forgotten.
+        self._images = {path for path, record in records.items() if record.digest}
+        self._path_by_identity = {stamps.identity(records[p].stamp): p for p in self._images}
+
+    @property
+    def image_count(self) -> int:
+        return len(self._images)
+
+    def has_lost(self, digest: bytes) -> bool:
+        return digest in self._missing_by_digest
+
+    def compare(self, listing: Listing) -> None:
+        """Take in a scan of the whole folder."""
+        files, recorded = listing.files, self._stamps
+        differing = {path for path, stamp in files.items() if recorded.get(path) != stamp}
+        differing.update(recorded.keys() - files.keys(), self.arrivals, self.missing)
+        for path in sorted(differing):
+            if path in files or not is_within(path, listing.unreadable):
+                self._observe(path, files.get(path))
+            else:
+                self.arrivals.pop(path, None)
+                self._no_longer_missing(path)
+
+    def look(self, path: bytes, written: bool = False) -> None:
+        """Take in the present state of one path. A written file is read whatever its stamp."""
+        try:
+            self._observe(path, self._survey.stamp(path), written)
+        except OSError:
+            self.arrivals.pop(path, None)  # The next scan reports it.
+
+    def _observe(self, path: bytes, stamp: bytes | None, written: bool = False) -> None:
+        # A broken link may point into a missing drive, so its image counts as a loss.
+        if stamp is None or (
+            stamps.kind(stamp) == stamps.Kind.BROKEN_LINK and path in self._images
+        ):
+            self.arrivals.pop(path, None)
+            if path not in self.missing and (record := self._record(path)):
+                self.missing[path] = record
+                self.missing_version += 1
+                if record.digest:
+                    self._missing_by_digest.setdefault(record.digest, {})[path] = None
+            return
+        self._no_longer_missing(path)
+        if (waiting := self.arrivals.get(path)) and waiting.stamp == stamp:
+            return
+        if stamp == self._stamps.get(path) and not written:
+            self.arrivals.pop(path, None)
+            return
+        self._enqueue(Arrival(path, stamp), stamps.time_to_settle(stamp))
+        if self._path_by_identity.get(stamps.identity(stamp), path) != path:
+            self._maybe_renamed.add(path)
+
+    def _enqueue(self, arrival: Arrival, delay: float) -> None:
+        self.arrivals[arrival.path] = arrival
+        heapq.heappush(self._queue, (time.monotonic() + delay, next(self._order), arrival))
+
+    def is_waiting(self, arrival: Arrival) -> bool:
+        return self.arrivals.get(arrival.path) is arrival
+
+    def next_due(self) -> float:
+        """When the next arrival will have settled, on the monotonic clock."""
+        while self._queue and not self.is_waiting(self._queue[0][2]):
+            heapq.heappop(self._queue)
+        return self._queue[0][0] if self._queue else float("inf")
+
+    def take_settled(self, most_files: int, most_bytes: int) -> list[Arrival]:
+        """The next arrivals to read. Each must come back through `record`."""
+        taken: list[Arrival] = []
+        now = time.monotonic()
+        if self.next_due() <= now:
+            self.follow_renames()
+        while len(taken) < most_files and most_bytes > 0 and self.next_due() <= now:
+            arrival = heapq.heappop(self._queue)[2]
+            record = self._record(arrival.path)
+            arrival.known_digest = record.digest if record else b""
+            most_bytes -= stamps.size(arrival.stamp)
+            taken.append(arrival)
+        return taken
+
+    def follow_sheet(self, folder_is_whole: bool) -> None:
+        """Apply any change to labels.csv."""
+        self._sheet_was_read |= self._labeller.refresh(folder_is_whole)
+        sheet = self._labeller.record
+        if not self._sheet_was_read or sheet == self._sheet:
+            return
+        changed = list(self._labeller.outdated(self._collection.files()))
+        put = [(record, None) for record in [*changed, sheet] if record]
+        self._collection.mirror(put, [] if sheet else [SHEET])
+        self._sheet = sheet
+        if sheet and sheet.problem:
+            self._journal.note("skipped", SHEET, reason=sheet.problem)
+        for record in changed:
+            self._journal.note("updated", record.path, label=record.label)
+
+    def follow_renames(self) -> None:
+        """Move records to where their inodes now are, all at once so that files can swap names.
+
+        Each keeps its old stamp, so a file that has also changed is still read afterwards.
+        """
+        moves: dict[bytes, bytes] = {}
+        examined: set[bytes] = set()
+        while unexamined := self._maybe_renamed - examined:
+            examined |= unexamined
+            for path in sorted(unexamined & self.arrivals.keys()):
+                source = self._renamed_from(path)
+                if source is not None:
+                    moves.setdefault(source, path)
+        if moves:
+            moved = (self._moved(self._record(source), path) for source, path in moves.items())
+            self._commit([(record, None) for record in moved if record], list(moves))
+            for source, path in moves.items():
+                self._journal.note("moved", source, destination=path)
+            for path in itertools.chain(moves, moves.values()):
+                self.arrivals.pop(path, None)
+                self.look(path)
+        self._maybe_renamed -= examined
+
+    def _renamed_from(self, path: bytes) -> bytes | None:
+        if not (arrival := self.arrivals.get(path)):
+            return None
+        identity = stamps.identity(arrival.stamp)
+        source = self._path_by_identity.get(identity, path)
+        if source == path or stamps.identity(self._stamps.get(path, b"")) == identity:
+            return None
+        if source not in self.missing:
+            self.look(source)  # Its event may be yet to come.
+        successor = self.arrivals.get(source)
+        vacated = stamps.identity(successor.stamp) != identity if successor else False
+        return source if vacated or source in self.missing else None
+
+    def _moved(self, record: FileRecord | None, path: bytes) -> FileRecord | None:
+        """The record under a new path; None if it was forgotten and is now to be learned anew."""
+        if record is None:
+            return None
+        if record.sample is None and folder_label(path) != folder_label(record.path):
+            return None
+        label, values = self._labeller.describe(path, record)
+        return replace(record, path=path, label=label, values=values)
+
+    def record(self, readings: Sequence[Reading]) -> None:
+        """Write what was read to the collection, in one transaction."""
+        put: list[Put] = []
+        sources: dict[bytes, bytes] = {}
+        done: list[Reading] = []
+        again: list[Arrival] = []
+        for reading in readings:
+            arrival = reading.arrival
+            if not self.is_waiting(arrival):
+                continue
+            if reading.problem and not arrival.failed_before and (wait := _patience(arrival)):
+                arrival.failed_before = True
+                self._enqueue(arrival, wait)
+            elif change := self._change_for(reading, sources):
+                put.append(change)
+                done.append(reading)
+            else:
+                again.append(arrival)
+        news = [(record, new) for record, new in put if new or record != self._record(record.path)]
+        self._commit(news, list(sources))
+
+        for source, path in sources.items():
+            self._journal.note("moved", source, destination=path)
+        for record, prepared in news:
+            if prepared or record.problem:
+                verb = "learned" if prepared else "skipped"
+                self._journal.note(verb, record.path, label=record.label, reason=record.problem)
+        for reading in done:
+            path, stamp = reading.arrival.path, reading.arrival.stamp
+            del self.arrivals[path]
+            if reading.problem and not reading.unreadable:
+                self._stamps[path] = stamp  # If not stored as well, it holds until a restart.
+        for arrival in again:
+            del self.arrivals[arrival.path]
+            self.look(arrival.path)
+
+    def _change_for(self, reading: Reading, sources: dict[bytes, bytes]) -> Put | None:
+        """None if the file must be looked at again. Notes in `sources` where it came from."""
+        path, stamp = reading.arrival.path, reading.arrival.stamp
+        old = self._record(path)
+        if reading.problem:
+            if old and reading.unreadable:
+                return replace(old, stamp=stamps.UNKNOWN, problem=reading.problem), None
+            lasting = stamp if reading.content_at_fault else stamps.UNKNOWN
+            return FileRecord(path, lasting, b"", problem=reading.problem), None
+        if not reading.digest:
+            return None
+        if old and old.digest == reading.digest:
+            return replace(old, stamp=stamp, problem=None), None
+        # A move between drives, or a restored backup, keeps the content but not the inode.
+        if source := self._lost_twin(reading.digest, path, taken=sources.__contains__):
+            sources[source] = path
+            if moved := self._moved(self._record(source), path):
+                return replace(moved, stamp=stamp, problem=None), None
+        if reading.prepared is None:
+            return None
+        label, values = self._labeller.describe(path, old)
+        return FileRecord(path, stamp, reading.digest, label, values), reading.prepared
+
+    def _lost_twin(
+        self, digest: bytes, path: bytes, taken: Callable[[bytes], bool]
+    ) -> bytes | None:
+        """A missing file with this content, for preference one with the same name."""
+        twins = itertools.filterfalse(taken, self._missing_by_digest.get(digest, ()))
+        name = os.path.basename(path)
+        few = itertools.islice(twins, 100)
+        return max(few, key=lambda twin: os.path.basename(twin) == name, default=None)
+
+    def forget(self, paths: Sequence[bytes]) -> None:
+        """Give missing files up for lost."""
+        learned = [path for path in paths if self.missing[path].sample is not None]
+        self._commit([], paths)
+        for path in learned:
+            self._journal.note("forgot", path)
+        for path in paths:
+            if not self._survey.ignores(path):
+                self.look(path)  # A broken link is still there, to be listed as skipped.
+
+    def _record(self, path: bytes) -> FileRecord | None:
+        """Asked for afresh each time, since a user may have forgotten its sample."""
+        return self._collection.file(path) if path in self._stamps else None
+
+    def _commit(self, put: Sequence[Put], gone: Sequence[bytes]) -> None:
+        if not put and not gone:
+            return
+        self._collection.mirror(put, gone)
+        for path in itertools.chain(gone, (record.path for record, _ in put)):
+            self._no_longer_missing(path)
+            self._images.discard(path)
+            identity = stamps.identity(self._stamps.pop(path, b""))
+            if self._path_by_identity.get(identity) == path:
+                del self._path_by_identity[identity]
+        for record, _ in put:
+            self._stamps[record.path] = record.stamp
+            if record.digest:
+                self._images.add(record.path)
+                self._path_by_identity[stamps.identity(record.stamp)] = record.path
+
+    def _no_longer_missing(self, path: bytes) -> None:
+        if not (record := self.missing.pop(path, None)):
+            return
+        self.missing_version += 1
+        if record.digest:
+            twins = self._missing_by_digest[record.digest]
+            del twins[path]
+            if not twins:
+                del self._missing_by_digest[record.digest]
+
+
+def _patience(arrival: Arrival) -> float:
+    if stamps.kind(arrival.stamp) != stamps.Kind.FILE:
+        return 0
+    return min(PATIENCE_SECONDS, max(0, PATIENCE_SECONDS - stamps.age(arrival.stamp)))
