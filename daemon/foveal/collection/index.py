@@ -3,7 +3,7 @@
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import islice
 
 import numpy as np
@@ -20,6 +20,8 @@ class Backlog:
         self._waiting: dict[int, None] = {}
         self._stuck: dict[int, str] = {}
         self._changed = threading.Condition()
+        self.wake: Callable[[], None] = lambda: None
+        """Tells whoever works off the backlog that it has grown."""
 
     def __len__(self) -> int:
         return len(self._waiting) + len(self._stuck)
@@ -39,6 +41,8 @@ class Backlog:
     def add(self, ids: Iterable[int]) -> None:
         with self._changed:
             self._waiting.update(dict.fromkeys(ids))
+        if self._waiting:
+            self.wake()
 
     def next(self, most: int) -> list[int]:
         with self._changed:
@@ -63,7 +67,7 @@ class Backlog:
 
     def retry(self) -> None:
         with self._changed:
-            self.add(self._stuck)
+            self._waiting.update(dict.fromkeys(self._stuck))
             self._stuck = {}
 
     def wait(self, deadline: float, *, for_stuck: bool) -> None:

@@ -22,7 +22,7 @@ from foveal.images.features import Features, features_named
 from foveal.store.catalogue import Catalogue
 from foveal.store.records import digest
 from foveal.store.transaction import Transaction
-from foveal_client.errors import FovealError
+from foveal_client.errors import FovealError, NotFound
 
 CATCH_UP_SAMPLES = 2048
 CATCH_UP_SECONDS = 0.25
@@ -151,6 +151,8 @@ class Indexes:
         for id in (id for id in ids if id not in recalled):
             try:
                 derived[id] = index.derive(self._originals[id], depth)
+            except NotFound:
+                index.backlog.done([id])
             except FovealError as error:
                 index.backlog.set_aside(id, str(error))
             if time.monotonic() > enough:

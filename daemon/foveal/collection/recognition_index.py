@@ -12,7 +12,7 @@ from foveal.collection.index import Backlog, Index
 from foveal.collection.originals import Original, Originals, working
 from foveal.collection.settings import CollectionSettings
 from foveal.images.features import Features
-from foveal.recognition import Recogniser, RecognitionSettings
+from foveal.recognition import Recogniser, RecognitionSettings, warm_up
 from foveal.store import snapshot
 from foveal.store.catalogue import Catalogue
 from foveal.store.features import FeatureCache
@@ -48,6 +48,7 @@ class RecognitionIndex(Index):
         self._unsaved = self._closing = False
         # Bumped only once a revision is applied, so that a snapshot never claims one it lacks.
         self._revision: int = catalogue.fact("revision")
+        warm_up(self.settings)
         self._restore()
 
     def _restore(self) -> None:

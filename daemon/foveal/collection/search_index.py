@@ -9,13 +9,14 @@ from foveal.collection.index import Backlog, Index
 from foveal.collection.originals import Original
 from foveal.collection.pattern_index import PatternIndex
 from foveal.images import Picture
+from foveal.patterns import warm_up
 from foveal.store.catalogue import Catalogue
 
 
 class SearchIndex(Index):
     def __init__(self, folder: Path, ray: str | None, catalogue: Catalogue) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        self.folder = folder
+        warm_up()
         self.backlog = Backlog("the pattern index")
         self.patterns = PatternIndex(folder, ray)
         self.reconcile(self.patterns.ids(), catalogue.ids(), outdated=np.empty(0, np.int64))

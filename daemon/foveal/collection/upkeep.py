@@ -16,6 +16,8 @@ REST_FACTOR = 10
 CHECKPOINT_SECONDS = 600.0
 """A stream that never pauses is settled this often, which bounds the work after a crash."""
 RETRY_SECONDS = 5.0
+TICK_SECONDS = 30.0
+"""How often an idle index is looked at, and samples that could not be read are tried again."""
 MOST_OVERTAKEN = 3
 """Settling ends after this many steps during which more writes came, or it might never end."""
 
@@ -34,6 +36,7 @@ class Upkeep:
         # Counts of writes: all so far, those settled, and those that `sync` awaits.
         self._writes, self._done, self._awaited = 1, 0, 0
         self._last_write = self._last_settled = self._rested = time.monotonic()
+        index.backlog.wake = self.note_write
         self._thread = threading.Thread(target=self._run, name="upkeep", daemon=True)
         self._thread.start()
 
@@ -105,6 +108,8 @@ class Upkeep:
         if self._stopping:
             return
         self.index.save()
+        if self.index.backlog.moving and not overtaken:  # damage has just come to light
+            return
         self._settled(self.index)
         with self._changed:
             self._last_settled = now = time.monotonic()
@@ -118,7 +123,7 @@ class Upkeep:
             pause = self._until_settling()
             if pause is None:
                 self._last_settled = time.monotonic()
-                pause = 6 * RETRY_SECONDS if stuck else None
+                pause = TICK_SECONDS
             if self._changed.wait_for(lambda: self._writes != seen or self._stopping, pause):
                 # Waking for every write of a stream would fight queries for the interpreter.
                 self._changed.wait_for(lambda: self._awaited > self._done or self._stopping, 0.02)

@@ -39,9 +39,8 @@ def run(
         with turning_away(listening), waiting(STARTING):
             # Imported only now, so that a refusal above comes at once.
             from foveal.server.router import Router
-            from foveal.server.service import Service, warm_up
+            from foveal.server.service import Service
 
-            warm_up(patterns=any(c.patterns for c in settings.collections.values()))
             service = held.enter_context(closing(Service(state, settings.collections, moved=moved)))
         router = Router(listening, service, door.keys)
         _on_stop(router.stop)

@@ -9,7 +9,7 @@ import msgspec
 
 from foveal.collection.settings import CollectionSettings
 from foveal.server.requests import Refused, Request
-from foveal.server.service import Service, stored_settings, warm_up
+from foveal.server.service import Service, stored_settings
 from foveal.server.settings import validated
 from foveal.store.state import State
 from foveal_client.errors import Unavailable
@@ -36,7 +36,6 @@ class Local(Methods):
             settings = validated(
                 CollectionSettings, msgspec.structs.asdict(last) | changes, "foveal.open"
             )
-            warm_up(patterns=settings.patterns)
             self._service = held.enter_context(closing(Service(state, {collection: settings})))
             self._held = held.pop_all()
         self._owner: int | None = os.getpid()

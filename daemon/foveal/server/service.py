@@ -7,8 +7,6 @@ from collections import defaultdict, deque
 from collections.abc import Mapping
 from contextlib import ExitStack
 
-from foveal import patterns as pattern_search
-from foveal import recognition
 from foveal.collection.binding import remembered
 from foveal.collection.collection import Collection
 from foveal.collection.settings import CollectionSettings
@@ -21,13 +19,6 @@ MAX_COLLECTIONS = 100
 LATENCIES_KEPT = 1000
 
 log = logging.getLogger(__name__)
-
-
-def warm_up(*, patterns: bool) -> None:
-    """Compile the kernels, or load them from numba's cache, so that no query has to."""
-    recognition.warm_up()
-    if patterns:
-        pattern_search.warm_up()
 
 
 def stored_settings(state: State, *, created_only: bool) -> dict[str, CollectionSettings]:

@@ -34,7 +34,7 @@ def status(call: Call, args: Arguments) -> results.Status:
         offline=mirror.offline if mirror else None,
         last_scan=mirror.last_scan if mirror else None,
         disk_bytes=disk_bytes(collection.folder),
-        problem=indexes.problem,
+        problem=(mirror.problem if mirror else None) or indexes.problem,
         latency={op: _latency(times) for op, times in service.latencies.copy().items() if times},
         uptime=time.monotonic() - service.started,
         version=__version__,
