@@ -60,7 +60,7 @@ class Door:
                 socket.bind(self.endpoint)
             except zmq.ZMQError as error:
                 raise BadStore(
-                    f"cannot listen at {self.endpoint}: {zmq.strerror(error.errno)}. "
+                    f"cannot listen at {self.endpoint}: {error.strerror}. "
                     "Stop the program that has it, or choose another --endpoint"
                 ) from None
             if self._file:

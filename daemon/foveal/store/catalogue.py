@@ -80,7 +80,10 @@ def require_known_format(file: Path) -> None:
 
 class Catalogue:
     def __init__(self, folder: Path) -> None:
-        self.database = Database(folder / FILE_NAME, _SCHEMA, durable=True)
+        file = folder / FILE_NAME
+        if any(folder.glob("derived-*")) and not (file.exists() and file.stat().st_size):
+            raise BadStore(f"{file} is lost; restore a backup, or delete {folder} to start afresh")
+        self.database = Database(file, _SCHEMA, durable=True)
         self._read = self.database.read
 
     @contextmanager
