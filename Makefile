@@ -13,6 +13,11 @@ demo: $(VENV)/.with-demo
 test: $(VENV)/.with-test
 	$(BIN)/pytest -q -n 2
 
+# Downloads facebook/dinov2-small. To avoid a CUDA build, install a CPU build of torch first.
+.PHONY: test-deep
+test-deep: $(VENV)/.with-test $(VENV)/.with-deep
+	$(BIN)/pytest -q tests/deep
+
 check: $(VENV)/.with-test
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
