@@ -38,15 +38,23 @@ class Flaws:
     def unexplained(self, vectors: np.ndarray) -> np.ndarray:
         return kernels.unexplained(vectors, self.mean, self.axes, self.limits)
 
-    def weighted(self, rests: np.ndarray, cells: np.ndarray | None) -> "Flaws":
-        """Scaled by what held-out samples left over (n, d), in each of `cells` or as a whole."""
+    def weighted(self, rests: np.ndarray, cells: np.ndarray | None) -> tuple["Flaws", np.ndarray]:
+        """Scaled by what held-out samples left over (n, d), in each of `cells` or as a whole.
+
+        Also gives those samples' scores (n,), each on the scale that the others set.
+        """
         index = self.cells if cells is None else np.unique(cells, return_inverse=True)[1]
-        squares = np.square(rests, dtype=np.float64).mean(0)
-        usual = np.bincount(index, squares)
-        # A cell that has never varied must not make an alarm of the faintest noise.
-        usual += 0.1 * np.median(usual) + 0.01 * usual.mean() + 1e-30
-        return replace(self, weights=1 / usual[index], cells=index)
+        squares = np.square(rests, dtype=np.float64) @ np.eye(index.max() + 1)[index]
+        others = (squares.sum(0) - squares) / (len(squares) - 1)
+        scores = np.sqrt((squares / _cushioned(others)).max(1))
+        return replace(self, weights=1 / _cushioned(squares.mean(0))[index], cells=index), scores
 
     def score(self, rests: np.ndarray) -> np.ndarray:
         """(n, d) -> (n,), about 1 for an ordinary sample."""
         return kernels.worst_cell(rests, self.weights, self.cells)
+
+
+def _cushioned(usual: np.ndarray) -> np.ndarray:
+    """A cell (last axis) that has never varied must not raise an alarm at the faintest noise."""
+    cushion = 0.1 * np.median(usual, -1) + 0.01 * usual.mean(-1) + 1e-30
+    return usual + cushion[..., None]

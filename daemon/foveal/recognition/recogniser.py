@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from foveal import tree
 from foveal.images.features import Features, features_named
 from foveal.recognition.answering import Verdict, answer, nothing_learned
-from foveal.recognition.fitting import Samples, fit
+from foveal.recognition.fitting import fit
 from foveal.recognition.folds import balanced_rows
 from foveal.recognition.kernels import ABSENT
 from foveal.recognition.model import NEIGHBOURS, Model, prefixed, section
@@ -20,6 +20,7 @@ from foveal.recognition.root import Root
 from foveal.recognition.roster import UNKNOWN_LABEL, Roster, Values
 from foveal.recognition.settings import RecognitionSettings
 from foveal.recognition.space import as_rows
+from foveal.recognition.trials import Samples
 from foveal_client.errors import BadRequest, NotFound
 
 FORMAT = 1

@@ -16,7 +16,8 @@ from foveal.recognition import kernels
 DIMENSION = 128
 EXPRESSIVE = 256
 """How many principal directions the discriminants are sought among."""
-LEAST_SKETCH = 16
+SHRINKAGE = 0.05
+"""The base scatter, as a share of the mean variance within classes."""
 FLOOR = 0.05
 """The squared weight of a direction that separates nothing. One that separates well has 1 more."""
 LIFT = 0.5
@@ -44,17 +45,12 @@ def as_rows(vectors: np.ndarray) -> np.ndarray:
 def euclidean_space(vectors: np.ndarray) -> Space:
     """A space that preserves the distances among `vectors` (n, d), and from them, best."""
     mean = mean_of(vectors)
-    principal = principal_axes(vectors - mean, _kept(len(mean)))
+    principal = principal_axes(vectors - mean, DIMENSION)
     return Space(mean, as_rows(np.vstack([principal, _sketch(principal)])), 0.0)
 
 
-def discriminant_space(
-    vectors: np.ndarray, classes: np.ndarray, weights: np.ndarray, shrinkage: float
-) -> Space:
-    """A space that parts the `classes` (n,) of `vectors` (n, d), whose features have `weights`.
-
-    `shrinkage` is the base scatter, as a share of the mean variance within classes.
-    """
+def discriminant_space(vectors: np.ndarray, classes: np.ndarray, weights: np.ndarray) -> Space:
+    """A space that parts the `classes` (n,) of `vectors` (n, d), whose features have `weights`."""
     mean = mean_of(vectors)
     centred = (vectors - mean) * weights
     principal = principal_axes(centred, EXPRESSIVE)
@@ -63,14 +59,14 @@ def discriminant_space(
     scores = (centred @ principal.T).astype(np.float64)
     deviations = scores - _class_means(scores, classes)
     total, within = scores.T @ scores, deviations.T @ deviations
-    base = shrinkage * (within.trace() + 0.01 * total.trace()) / len(total)
+    base = SHRINKAGE * (within.trace() + 0.01 * total.trace()) / len(total)
     variances, directions = np.linalg.eigh(within)
     whitening = directions / np.sqrt(variances + base)
     # The small share of `total` orders the directions that no class mean lies along.
     separations, directions = np.linalg.eigh(whitening.T @ (1.001 * total - within) @ whitening)
     emphasis = np.sqrt(separations / (1 + separations) + FLOOR)
-    mixing = (whitening @ directions * emphasis * np.sqrt(base)).T[::-1][: _kept(len(mean))]
-    sketch = _sketch(principal[: len(mixing)], principal) * np.sqrt(FLOOR)
+    mixing = (whitening @ directions * emphasis * np.sqrt(base)).T[::-1][:DIMENSION]
+    sketch = _sketch(principal) * np.sqrt(FLOOR)
     axes = as_rows(np.vstack([mixing @ principal, sketch]))
     # In few dimensions an angle says too little, so the lift is raised there.
     lift = LIFT * max(1, 32 / len(mean)) * np.sqrt(np.square(centred @ axes.T).sum(1).mean())
@@ -97,20 +93,17 @@ def _row_basis(rows: np.ndarray) -> np.ndarray:
     return as_rows(((mixes[:, real] / np.sqrt(strengths[real])).T @ rows)[::-1])
 
 
-def _kept(length: int) -> int:
-    return length if length <= DIMENSION else DIMENSION - LEAST_SKETCH
+def _sketch(spanned: np.ndarray) -> np.ndarray:
+    """Random rows, at right angles to those `spanned`, that fill the space up.
 
-
-def _sketch(kept: np.ndarray, spanned: np.ndarray | None = None) -> np.ndarray:
-    """The rows that fill the space up. On average they keep the length of what is not spanned."""
-    spanned = kept if spanned is None else spanned
-    length = kept.shape[1]
-    count, free = min(DIMENSION, length) - len(kept), length - len(spanned)
-    random = np.random.default_rng(1).standard_normal((min(count, free), length))
-    rows = np.zeros((count, length))
-    basis = _row_basis(random - random @ spanned.T @ spanned)
-    rows[: len(basis)] = basis * np.sqrt(free / max(len(basis), 1))
-    return rows
+    While there are many they keep lengths, on average. A few are not stretched to do so, for
+    their noise would drown the other axes.
+    """
+    length = spanned.shape[1]
+    size = min(DIMENSION, length)
+    random = np.random.default_rng(1).standard_normal((max(size - len(spanned), 0), length))
+    basis = _row_basis(random - random @ spanned.T @ spanned) * np.sqrt(length / size)
+    return np.pad(basis, ((0, len(random) - len(basis)), (0, 0)))
 
 
 def mean_of(vectors: np.ndarray) -> np.ndarray:

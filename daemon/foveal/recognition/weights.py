@@ -11,7 +11,6 @@ MOST_ROWS = 400
 STEPS = (2.0, 2**0.5)
 CAUTION = 1.0
 """The loss, summed over samples, that a change of a weight by the factor e must save."""
-SHRINKAGE = 0.05
 _RIDGE = 0.1
 _SHARPNESS = np.geomspace(2, 64, 11)
 
