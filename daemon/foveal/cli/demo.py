@@ -58,11 +58,10 @@ def demo(folder: Path | None) -> None:
         _heading(f"3. Where does this occur? A {width}x{height} patch of the new view of the cat:")
         start = time.perf_counter()
         hits = client.find(questions / "cat.jpg", k=3, box=PATTERN_BOX)
+        seconds = time.perf_counter() - start
         for hit in hits:
             say(f"   {hit.path or '':16} at x={hit.x}, y={hit.y}, distance {hit.distance:.0f}")
-        say(
-            f"   Every pixel offset of every image, in {(time.perf_counter() - start) * 1e3:.0f} ms."
-        )
+        say(f"   Every pixel offset of every image was searched, in {seconds * 1000:.0f} ms.")
 
     script = Path(sysconfig.get_path("scripts"), "foveal")
     foveal = "foveal" if shutil.which("foveal") == str(script) else shlex.quote(str(script))
