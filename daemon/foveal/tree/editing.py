@@ -20,7 +20,8 @@ from foveal.tree.layout import (
     Samples,
     Sketch,
 )
-from foveal.tree.primitives import fence, kernel, nearest_child, project, step
+from foveal.tree.machine import fence
+from foveal.tree.primitives import kernel, nearest_child, project, step
 
 REMOVAL_COST = 2
 """In credit, of which an insertion costs 1: a node is refitted before it is empty."""
@@ -205,28 +206,32 @@ def _place(layout: Layout, samples: Samples, leaf: Index, row: Index) -> None:
     if slot == 0:
         fresh = layout.counts[PAGES]
         layout.counts[PAGES] += 1
-        layout.links[fresh, PAGE] = record["page"]
+        layout.links[fresh, PAGE] = NONE
         for i in range(PAGE):
             layout.terms[fresh, 0, i], layout.terms[fresh, 1, i] = np.inf, 0
         fence()
-        record["page"] = fresh
-    page = record["page"]
+        if record["filled"]:
+            layout.links[record["last_page"], PAGE] = fresh
+        else:
+            record["page"] = fresh
+        record["last_page"] = fresh
+    page = record["last_page"]
     record["filled"] += 1
 
-    vector, origin, code = samples.vectors[row], layout.origins[leaf], layout.codes[page, slot]
+    vector, origin, code = samples.vectors[row], layout.origins[leaf], layout.codes[page]
     largest = np.float32(1e-30)
     for i in range(len(vector)):
         largest = max(largest, abs(vector[i] - origin[i]))
     gain, length = np.float32(127) / largest, np.float32(0)
     for i in range(len(vector)):
         steps = np.rint((vector[i] - origin[i]) * gain)
-        code[i] = np.int32(steps)
+        code[i >> 1, slot, i & 1] = np.int32(steps)
         length += steps * steps
     layout.links[page, slot] = row
     layout.terms[page, 1, slot] = 1 / gain
     samples.rows[row]["leaf"], samples.rows[row]["slot"] = leaf, page * PAGE + slot
     fence()
-    layout.terms[page, 0, slot] = length / gain / gain
+    layout.terms[page, 0, slot] = length / np.float64(gain) ** 2
 
 
 @step
@@ -253,7 +258,7 @@ def _charge(layout: Layout, node: Index, cost: Index) -> None:
 
 
 @step
-def _following(layout: Layout, node: Index, top: Index) -> int:
+def _following(layout: Layout, node: Index, top: Index) -> Index:
     """The next node in a depth-first walk of `top`'s subtree, or NONE."""
     if layout.nodes[node]["child"] != NONE:
         return layout.nodes[node]["child"]

@@ -6,22 +6,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foveal.tree.layout import DIRECTIONS, NODE, NONE, RANK, Floats, Integers, Samples, Sketch
-from foveal.tree.primitives import kernel, squared_distance, step
+from foveal.tree.machine import squared_distance
+from foveal.tree.primitives import kernel, step
 from foveal.tree.settings import TreeSettings
 from foveal.tree.subspace import fit_subspace
 
-FAN_OUT = 16
+FAN_OUT = 24
 """The most children that a refit gives a fork, before outliers found their own."""
-STUDIED = 1024
+STUDIED = 2048
 """The most samples that a fork's projection and centres are estimated from."""
 COVERED = 0.99
 """Children take the deepest level whose radius holds this share of the samples."""
-RECENTRINGS = 6
+RECENTRINGS = 10
 
 
 def leaf_limit(settings: TreeSettings, samples: int) -> int:
     """The size above which a refit splits a node, in a tree of so many samples."""
-    return min(settings.leaf_size, max(16, samples // 32))
+    return min(settings.leaf_size, max(16, samples // 128))
 
 
 def measure_scale(samples: Samples, rows: Integers) -> float:
@@ -34,8 +35,10 @@ def measure_scale(samples: Samples, rows: Integers) -> float:
 class Fitter:
     """Makes one sketch. It only reads the samples, so the tree can be used meanwhile."""
 
-    def __init__(self, samples: Samples, settings: TreeSettings, scale: float, limit: int) -> None:
-        self._samples, self._settings, self._scale, self._limit = samples, settings, scale, limit
+    def __init__(self, samples: Samples, settings: TreeSettings, scale: float, total: int) -> None:
+        """`total` is the size of the whole tree."""
+        self._samples, self._settings, self._scale = samples, settings, scale
+        self._limit = leaf_limit(settings, total)
         self._random = np.random.default_rng(0)
 
     def sketch(self, rows: NDArray[np.int32], level: int, centre: Floats) -> Sketch:
@@ -58,7 +61,7 @@ class Fitter:
             projection, children = split
             node["fork"] = len(projections)
             # The top goes stale first, so that under even growth the rest is not refitted twice.
-            node["credit"] = size if index == 0 else size * 3 // 2
+            node["credit"] = size // 2 if index == 0 else size
             node["founding_cost"] = size // (len(children) + 2 * FAN_OUT)
             projections.append(projection)
             cells += [(part, index, int(node["child_level"]), at) for part, at in children]
@@ -129,7 +132,7 @@ def _mean(vectors: Floats, rows: Integers) -> Floats:
 def _spread(vectors: Floats, rows: Integers, origin: Floats) -> float:
     farthest = np.float32(0)
     for row in rows:
-        farthest = max(farthest, squared_distance(vectors[row], origin))
+        farthest = max(farthest, squared_distance(vectors[row], origin, len(origin)))
     return math.sqrt(farthest)
 
 
@@ -143,7 +146,7 @@ def _cluster(points: Floats, draws: np.ndarray) -> tuple[Floats, Floats]:
         _set(centres[centre], points[chosen])
         total = 0.0
         for i in range(len(points)):
-            distance = squared_distance(points[i], centres[centre])
+            distance = squared_distance(points[i], centres[centre], RANK)
             distances[i] = min(distances[i], distance) if centre else distance
             total += distances[i]
         remaining, chosen = draws[centre] * total - distances[0], 0
@@ -187,7 +190,7 @@ def _tessellate(points: Floats, given: Floats, radius: float) -> tuple[Floats, I
 def _nearest(point: Floats, centres: Floats) -> tuple[int, np.float32]:
     nearest, least = 0, np.float32(np.inf)
     for centre in range(len(centres)):
-        distance = squared_distance(point, centres[centre])
+        distance = squared_distance(point, centres[centre], RANK)
         if distance < least:
             nearest, least = centre, distance
     return nearest, least

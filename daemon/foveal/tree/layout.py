@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foveal.tree.settings import MOST_DISCRIMINANTS
+from foveal_client.errors import NotFound
 
 Floats = NDArray[np.float32]
 Integers = NDArray[np.integer]
@@ -23,6 +24,7 @@ Index = Any
 """An integer inside a kernel. Callers cast to int64, or numba compiles a function twice."""
 
 NONE = -1
+NO_ROWS = np.empty(0, np.int32)
 ROOT = 0
 PAGE = 16
 LANES = 16
@@ -44,7 +46,8 @@ NODE = np.dtype(
         ("sibling", "i4"),
         ("child", "i4"),  # the first one
         ("fork", "i4"),  # the index of its projection; NONE for a leaf
-        ("page", "i4"),  # a leaf's newest page
+        ("page", "i4"),  # a leaf's first page
+        ("last_page", "i4"),
         ("filled", "i4"),  # slots written in a leaf
         ("size", "i4"),  # living samples beneath
         ("level", "i4"),
@@ -78,11 +81,11 @@ class Layout(NamedTuple):
     projections: Floats
     """(forks, DIRECTIONS, width) RANK orthonormal directions, then the MDF."""
     links: NDArray[np.int32]
-    """(pages, PAGE + 1) each slot's row, then the leaf's next older page."""
+    """(pages, PAGE + 1) each slot's row, then the leaf's next page."""
     terms: Floats
     """(pages, 2, PAGE) each code's squared length (infinite in an empty slot), and its step."""
     codes: NDArray[np.int8]
-    """(pages, PAGE, width) each sample less its leaf's origin, in steps."""
+    """(pages, width / 2, PAGE, 2) each sample less its leaf's origin, in steps."""
 
 
 class Sketch(NamedTuple):
@@ -103,6 +106,10 @@ class Sketch(NamedTuple):
     def pages(self) -> int:
         """No fewer than its leaves need."""
         return len(self.rows) // PAGE + len(self.nodes)
+
+
+def width_of(dimension: int) -> int:
+    return -(-dimension // LANES) * LANES
 
 
 def empty_samples(capacity: int, width: int) -> Samples:
@@ -127,8 +134,16 @@ def empty_layout(nodes: int, forks: int, pages: int, width: int) -> Layout:
         projections=np.empty((forks, DIRECTIONS, width), np.float32),
         links=np.empty((pages, PAGE + 1), np.int32),
         terms=np.empty((pages, 2, PAGE), np.float32),
-        codes=np.empty((pages, PAGE, width), np.int8),
+        codes=np.empty((pages, width // 2, PAGE, 2), np.int8),
     )
+
+
+def index_of(layout: Layout, name: int) -> int:
+    """Where the node with this id is."""
+    found = np.flatnonzero(layout.nodes["id"][: layout.counts[NODES]] == name)
+    if name < 0 or not len(found):
+        raise NotFound(f"there is no node {name}; a rebuild may have replaced it")
+    return int(found[0])
 
 
 def sketch_of(layout: Layout, samples: Samples) -> Sketch:

@@ -1,16 +1,13 @@
-"""The smallest compiled pieces, which editing and searching share.
-
-numba's cache does not notice a change here in their callers: touch those files after an edit.
-"""
+"""The compiled pieces that editing, fitting and searching share."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from numba import njit, types
-from numba.extending import intrinsic
+from numba import njit
 
 from foveal.tree.layout import RANK, Floats, Index, Layout
+from foveal.tree.machine import fence, squared_distance
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,24 +24,6 @@ def step(function: Function) -> Function:
     """Compile a function that only kernels call. It cannot allocate, and counts no references."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
     return cast(Function, njit(_nrt=False, **options, **_OPTIONS)(function))
-
-
-@intrinsic
-def fence(_: Any) -> Any:
-    """Keep the compiler and the processor from moving a load or a store across a publication."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.fence("acq_rel")
-
-    return types.void(), emit
-
-
-@step
-def squared_distance(a: Floats, b: Floats) -> np.float32:
-    total = np.float32(0)
-    for i in range(len(a)):
-        total += (a[i] - b[i]) * (a[i] - b[i])
-    return total
 
 
 @step
@@ -65,7 +44,7 @@ def nearest_child(layout: Layout, node: Index, point: Floats) -> tuple[Index, np
     least = np.float32(np.inf)
     while child >= 0:
         fence()
-        distance = squared_distance(point, layout.centres[child])
+        distance = squared_distance(point, layout.centres[child], RANK)
         if distance < least:
             nearest, least = child, distance
         child = layout.nodes[child]["sibling"]

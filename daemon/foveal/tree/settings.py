@@ -21,8 +21,8 @@ class TreeSettings:
     budget: int = 2500
     """The margin search stops after this many samples. A tree with no more is searched exactly."""
     reach: float = 0.5
-    """The margin search skips a cell farther than this times the k-th best distance so far."""
-    leaf_size: int = 128
+    """The margin search skips a cell farther than this times the distance to beat."""
+    leaf_size: int = 384
     """A refit splits a node that holds more samples. Small trees use smaller leaves."""
     discriminants: int = MOST_DISCRIMINANTS
     """How many of a node's directions may come from LDA; 0 leaves PCA alone."""

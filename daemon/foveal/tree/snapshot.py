@@ -9,13 +9,13 @@ import numpy as np
 
 from foveal.tree.layout import (
     DIRECTIONS,
-    LANES,
     NODE,
     NONE,
     RANK,
     Samples,
     Sketch,
     empty_samples,
+    width_of,
 )
 from foveal.tree.settings import MOST_DISCRIMINANTS, TreeSettings
 
@@ -63,7 +63,7 @@ def unpack(
         if not np.array_equal(arrays["made_under"], _made_under(settings)):
             raise ValueError("the tree was saved under other settings, or by another release")
         count, dimension = arrays["vectors"].shape
-        width = -(-dimension // LANES) * LANES
+        width = width_of(dimension)
         scale, next_id = float(arrays["scale"][0]), int(arrays["next_id"][0])
         nodes = np.zeros(len(arrays["nodes"]), NODE)
         for name, column in zip(_INTEGER_FIELDS, arrays["nodes"].T, strict=True):

@@ -37,27 +37,26 @@ def fit_subspace(centred: Floats, labels: Integers, discriminants: int) -> Subsp
 def _principal_axes(centred: Floats) -> Floats:
     """Randomised PCA (Halko, Martinsson and Tropp, 2011): far cheaper than a full one."""
     unit = centred / max(float(np.abs(centred).max(initial=0)), 1e-30)
-    scatter = (unit.T @ unit).astype(np.float64)
     axes = _random_axes(centred.shape[1])
-    for _ in range(2):
-        axes = np.linalg.qr(scatter @ (scatter @ axes))[0]
-    order = np.linalg.eigh(axes.T @ scatter @ axes)[1][:, ::-1]
-    return (axes @ order).T.astype(np.float32)
+    for _ in range(3):
+        axes = np.linalg.qr(unit.T @ (unit @ axes))[0]
+    scores = unit @ axes
+    return np.linalg.eigh(scores.T @ scores)[1].T[::-1] @ axes.T
 
 
 @cache
 def _random_axes(width: int) -> np.ndarray:
-    return np.random.default_rng(0).standard_normal((width, min(width, EXPRESSIVE)))
+    return np.random.default_rng(0).standard_normal((width, min(width, EXPRESSIVE)), np.float32)
 
 
 def _fisher_axes(points: Floats, labels: Integers, most: int) -> np.ndarray:
     """Up to `most` rows that best separate the class means, relative to the scatter within."""
-    classes, member, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-    count, dimension = min(most, len(classes) - 1), points.shape[1]
+    sizes = np.unique(labels, return_counts=True)[1]
+    count, dimension = min(most, len(sizes) - 1), points.shape[1]
     if count < 1:
         return np.empty((0, dimension))
     centred = points - points.mean(axis=0, dtype=np.float64)
-    sums = (member == np.arange(len(classes))[:, None]) @ centred
+    sums = np.add.reduceat(centred[labels.argsort()], sizes.cumsum() - sizes)
     total = centred.T @ centred / len(points)
     between = (sums.T / sizes) @ sums / len(points)
     base = BASE_SCATTER * np.trace(total) / dimension

@@ -1,4 +1,4 @@
-"""The tree as its users see it: checks on input, locks, room, and when to refit."""
+"""The tree as its users see it: checks on input, locks, and when to refit."""
 
 import threading
 from collections.abc import Mapping
@@ -8,14 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from foveal.tree import editing, searching, snapshot
-from foveal.tree.fitting import Fitter, leaf_limit, measure_scale
+from foveal.tree.fitting import Fitter, measure_scale
 from foveal.tree.layout import (
-    FORKS,
-    LANES,
     NEXT_ID,
+    NO_ROWS,
     NODES,
     NONE,
-    PAGES,
     RANK,
     ROOT,
     STALE,
@@ -23,21 +21,19 @@ from foveal.tree.layout import (
     Integers,
     Layout,
     Samples,
-    Sketch,
-    empty_layout,
     empty_samples,
+    index_of,
     sketch_of,
+    width_of,
 )
 from foveal.tree.primitives import kernel
 from foveal.tree.settings import TreeSettings
+from foveal.tree.storage import BATCH, Storage
 from foveal.tree.subspace import fit_subspace
-from foveal_client.errors import BadRequest, NotFound
+from foveal_client.errors import BadRequest
 
 LARGEST_VALUE = 1e15
 """Squared distances between larger coordinates could overflow a float32."""
-BATCH = 256
-"""Samples inserted for each check of the room."""
-_NO_ROWS = np.empty(0, np.int32)
 
 
 class Node(NamedTuple):
@@ -60,12 +56,6 @@ class View(NamedTuple):
     mdf: Floats
 
 
-class _State(NamedTuple):
-    layout: Layout
-    samples: Samples
-    scale: float
-
-
 class Tree:
     """Nearest neighbours among vectors that come and go. Any thread may call any method.
 
@@ -73,29 +63,32 @@ class Tree:
     """
 
     def __init__(self, dimension: int, settings: TreeSettings | None = None) -> None:
+        if dimension < 1:
+            raise BadRequest(f"a tree needs vectors of at least one value, not {dimension}")
         self.dimension = dimension
         self.settings = settings or TreeSettings()
         self.queries = 0
         self.scanned = 0
         """How many samples those `queries` were compared with, in all."""
-        self._width = -(-dimension // LANES) * LANES
         self._editing = threading.Lock()
         self._rebuilding = threading.Lock()
-        samples, scale = empty_samples(BATCH, self._width), self.settings.scale or 1.0
-        fitter = Fitter(samples, self.settings, scale, leaf_limit(self.settings, 0))
-        self._replant(fitter.sketch(_NO_ROWS, 0, np.zeros(RANK, np.float32)), samples, scale, 0)
+        samples, scale = empty_samples(0, width_of(dimension)), self.settings.scale or 1.0
+        sketch = Fitter(samples, self.settings, scale, 0).sketch(
+            NO_ROWS, 0, np.zeros(RANK, np.float32)
+        )
+        self._storage = Storage(self.settings, sketch, samples, scale, next_id=0)
 
     def __len__(self) -> int:
-        return int(self._state.layout.nodes["size"][ROOT])
+        return int(self._storage.state.layout.nodes["size"][ROOT])
 
     @property
     def scale(self) -> float:
-        return self._state.scale
+        return self._storage.state.scale
 
     @property
     def stale(self) -> int:
         """How many nodes are due for a refit."""
-        return int(self._state.layout.counts[STALE])
+        return int(self._storage.state.layout.counts[STALE])
 
     def insert(self, keys: ArrayLike, vectors: ArrayLike, classes: ArrayLike) -> None:
         """Add `vectors` (n, dimension), replacing any with the same key. Class -1 is none."""
@@ -106,16 +99,12 @@ class Tree:
         for start in range(0, len(keys), BATCH):
             part = slice(start, start + BATCH)
             with self._editing:
-                self._make_room(rows=len(keys) - start, nodes=BATCH, forks=0, pages=BATCH)
-                layout, samples, _ = self._state
-                editing.insert(
-                    layout, samples, keys[part], vectors[part], classes[part], self._leaf_credit
-                )
+                self._storage.insert(keys[part], vectors[part], classes[part], len(keys) - start)
 
     def remove(self, keys: ArrayLike) -> None:
         """Take samples out at once. Unknown keys are ignored."""
         with self._editing:
-            layout, samples, _ = self._state
+            layout, samples, _ = self._storage.state
             editing.remove(layout, samples, np.array(keys, np.int64).ravel())
 
     def search(self, vectors: ArrayLike, k: int) -> tuple[NDArray[np.int64], Floats]:
@@ -135,7 +124,7 @@ class Tree:
             return False
         with self._rebuilding:
             with self._editing:
-                layout, samples, scale = self._state
+                layout, samples, scale = self._storage.state
                 if not (everything or self.stale):
                     return False
                 node = ROOT if everything else _highest_stale(layout)
@@ -143,29 +132,29 @@ class Tree:
                 rows, written = editing.rows_under(layout, node), int(samples.written[0])
             if node == ROOT:
                 scale = self.settings.scale or measure_scale(samples, rows)
-            fitter = Fitter(samples, self.settings, scale, leaf_limit(self.settings, len(self)))
+            fitter = Fitter(samples, self.settings, scale, len(self))
             sketch = fitter.sketch(rows, level, layout.centres[node])
             sketch.nodes["id"][0] = name
             with self._editing:
-                self._graft(sketch, written, scale)
-                self._reclaim()
+                self._storage.graft(sketch, written, scale)
+                self._storage.reclaim()
         return True
 
     def keys(self) -> NDArray[np.int64]:
-        samples = self._state.samples
+        samples = self._storage.state.samples
         rows = samples.rows[: samples.written[0]]
         return rows["key"][rows["alive"]]
 
     def get(self, keys: ArrayLike) -> tuple[Floats, NDArray[np.int32]]:
         """The vectors (n, dimension) and classes of `keys`; zeros and -1 for a key not held."""
-        samples = self._state.samples
+        samples = self._storage.state.samples
         rows = editing.rows_of(samples, np.array(keys, np.int64).ravel())
         return samples.vectors[rows, : self.dimension], samples.rows["label"][rows]
 
     def nodes(self) -> list[Node]:
         """The root, then every node that holds a sample, parents first."""
         with self._editing:
-            layout, _, scale = self._state
+            layout, _, scale = self._storage.state
             nodes = layout.nodes[: layout.counts[NODES]].copy()
         shown = (nodes["id"] != NONE) & (nodes["size"] > 0)
         shown[ROOT] = True
@@ -181,13 +170,13 @@ class Tree:
     def path(self, vector: ArrayLike) -> list[int]:
         """The ids of the nodes from the root to the leaf that is nearest to `vector`."""
         with self._editing:
-            layout = self._state.layout
+            layout = self._storage.state.layout
             path = layout.nodes[self._path(layout, vector)]
         return [int(node["id"]) for node in path if node["size"] or node["parent"] == NONE]
 
     def discriminants(self, vector: ArrayLike) -> list[Floats]:
         """The MDF (m, dimension) of each node on `vector`'s path that has any, root first."""
-        layout = self._state.layout
+        layout = self._storage.state.layout
         return [
             layout.projections[node["fork"], RANK : RANK + node["discriminants"], : self.dimension]
             for node in layout.nodes[self._path(layout, vector)]
@@ -197,8 +186,8 @@ class Tree:
     def view(self, node: int, most: int = 2000) -> View:
         """Up to `most` samples, spread evenly over the node with this id."""
         with self._editing:
-            layout, samples, _ = self._state
-            rows = editing.rows_under(layout, _index_of(layout, node))
+            layout, samples, _ = self._storage.state
+            rows = editing.rows_under(layout, index_of(layout, node))
         rows = rows[:: len(rows) // most + 1]
         vectors, size = samples.vectors[rows], self.dimension
         mean = vectors.sum(axis=0) / max(len(rows), 1)
@@ -212,7 +201,7 @@ class Tree:
     def to_arrays(self) -> dict[str, np.ndarray]:
         """A copy of the tree as plain arrays, without the vectors of removed samples."""
         with self._editing:
-            layout, samples, scale = self._state
+            layout, samples, scale = self._storage.state
             sketch, next_id = sketch_of(layout, samples), int(layout.counts[NEXT_ID])
         return snapshot.pack(sketch, samples, self.dimension, self.settings, scale, next_id)
 
@@ -224,15 +213,16 @@ class Tree:
         settings = settings or TreeSettings()
         dimension, sketch, samples, scale, next_id = snapshot.unpack(arrays, settings)
         tree = cls(dimension, settings)
-        editing.index_keys(samples)
-        tree._replant(sketch, samples, scale, next_id)
+        tree._storage = Storage(settings, sketch, samples, scale, next_id)
         return tree
 
     def __reduce__(self) -> tuple[object, ...]:
         return Tree.from_arrays, (self.to_arrays(), self.settings)
 
     def _checked(self, vectors: ArrayLike) -> Floats:
-        array = np.require(vectors, np.float32, ["C", "W", "A"])
+        array = np.asarray(vectors, np.float32)
+        if not array.flags.carray:  # or the kernels would be compiled again, for this kind
+            array = array.copy()
         if array.ndim != 2 or array.shape[1] != self.dimension:
             raise BadRequest(f"expected vectors of shape (n, {self.dimension}), not {array.shape}")
         if not _in_range(array):
@@ -244,7 +234,7 @@ class Tree:
         if k < 1:
             raise BadRequest(f"k must be at least 1, not {k}")
         found = np.empty((len(queries), k), np.int64), np.empty((len(queries), k), np.float32)
-        layout, samples, _ = self._state
+        layout, samples, _ = self._storage.state
         if settings.search == "published":
             scanned = searching.by_paths(layout, samples, queries, settings.paths, *found)
         else:
@@ -255,96 +245,16 @@ class Tree:
         return samples, *found
 
     def _path(self, layout: Layout, vector: ArrayLike) -> list[int]:
-        path = [int(searching.leaves_of(layout, self._checked(np.asarray(vector)[None]))[0])]
+        path = [searching.leaf_of(layout, self._checked(np.asarray(vector)[None])[0])]
         while path[-1] != ROOT:
             path.append(int(layout.nodes["parent"][path[-1]]))
         return path[::-1]
-
-    def _graft(self, sketch: Sketch, written: int, scale: float) -> None:
-        """Swap a refitted subtree in, with the rows that reached the old one after `written`."""
-        layout, samples, _ = self._state
-        name = sketch.nodes["id"][0]
-        rows = editing.rows_under(layout, _index_of(layout, name))
-        late = rows[rows >= written]
-        if name == layout.nodes["id"][ROOT]:
-            self._replant(sketch, samples, scale, layout.counts[NEXT_ID], late=late)
-            return
-        nodes, pages = len(sketch.nodes) + len(late), sketch.pages + len(late)
-        self._make_room(0, nodes, len(sketch.projections), pages)
-        layout = self._state.layout
-        old = _index_of(layout, name)
-        editing.swap(layout, old, editing.plant(layout, samples, sketch, late, self._leaf_credit))
-
-    def _make_room(self, rows: int, nodes: int, forks: int, pages: int) -> None:
-        layout, samples, scale = self._state
-        count, used = samples.written[0], layout.counts.tolist()
-        if count + rows >= len(samples.rows):
-            # Row numbers stay, for a refit may be under way. The layout is copied as well, or a
-            # search that holds the old samples would find new rows in it.
-            samples = _copied(samples, np.arange(count), spare=rows)
-        elif (
-            used[NODES] + nodes <= len(layout.nodes)
-            and used[FORKS] + forks <= len(layout.projections)
-            and used[PAGES] + pages <= len(layout.codes)
-        ):
-            return
-        sketch = sketch_of(layout, samples)
-        self._replant(sketch, samples, scale, used[NEXT_ID], spare=(nodes, forks, pages))
-
-    def _reclaim(self) -> None:
-        """Drop the dead rows once they are a fifth of all."""
-        layout, samples, scale = self._state
-        if 4 * samples.written[0] > 5 * len(self):
-            sketch = sketch_of(layout, samples)
-            renumbered = sketch._replace(rows=np.arange(len(sketch.rows), dtype=np.int32))
-            self._replant(renumbered, _copied(samples, sketch.rows), scale, layout.counts[NEXT_ID])
-
-    def _replant(
-        self,
-        sketch: Sketch,
-        samples: Samples,
-        scale: float,
-        next_id: int,
-        late: Integers = _NO_ROWS,
-        spare: tuple[int, int, int] = (0, 0, 0),
-    ) -> None:
-        """Lay the whole tree out in new arrays, with room to grow, and publish them."""
-        extra = len(late) + 2 * BATCH
-        layout = empty_layout(
-            nodes=2 * len(sketch.nodes) + spare[0] + extra,
-            forks=2 * len(sketch.projections) + spare[1] + 16,
-            pages=2 * sketch.pages + spare[2] + extra,
-            width=self._width,
-        )
-        layout.counts[NEXT_ID] = next_id
-        order = np.argsort(sketch.leaves, kind="stable")  # so that a leaf's pages lie together
-        sketch = sketch._replace(rows=sketch.rows[order], leaves=sketch.leaves[order])
-        self._leaf_credit = 2 * leaf_limit(self.settings, len(order))
-        editing.plant(layout, samples, sketch, late, self._leaf_credit)
-        self._state = _State(layout, samples, scale)
-
-
-def _copied(samples: Samples, rows: Integers, spare: int = 0) -> Samples:
-    """The given rows, renumbered, with room for as many again."""
-    copy = empty_samples(2 * len(rows) + spare + BATCH, samples.vectors.shape[1])
-    copy.written[0] = len(rows)
-    copy.rows[: len(rows)] = samples.rows[rows]
-    samples.vectors.take(rows, axis=0, out=copy.vectors[: len(rows)], mode="clip")
-    editing.index_keys(copy)
-    return copy
 
 
 def _highest_stale(layout: Layout) -> int:
     nodes = layout.nodes[: layout.counts[NODES]]
     stale = np.flatnonzero((nodes["credit"] <= 0) & (nodes["id"] != NONE))
     return int(stale[nodes["level"][stale].argmin()])
-
-
-def _index_of(layout: Layout, name: int) -> int:
-    found = np.flatnonzero(layout.nodes["id"][: layout.counts[NODES]] == name)
-    if name < 0 or not len(found):
-        raise NotFound(f"there is no node {name}; a rebuild may have replaced it")
-    return int(found[0])
 
 
 @kernel
@@ -358,14 +268,13 @@ def _in_range(vectors: Floats) -> bool:
 
 def warm_up(settings: TreeSettings | None = None) -> None:
     """Compile every kernel that these settings use, or load it from numba's cache."""
-    tree = Tree(2, settings)
-    vectors = np.random.default_rng(0).random((BATCH + 1, 2))
-    keys = np.arange(len(vectors))
+    tree = Tree(2, TreeSettings(search=(settings or TreeSettings()).search))
+    vectors, keys = np.random.default_rng(0).random((200, 2)), np.arange(200)
     tree.insert(keys, vectors, keys % 2)
     tree.rebuild()
-    tree.remove(tree.view(tree.nodes()[-1].id).keys)
-    tree.insert(keys[:40] + len(keys), vectors[:40] / 1000, keys[:40] % 2)
+    tree.insert(keys[:50] + 200, vectors[:50] / 1000, keys[:50] % 2)  # a stale branch to graft
     tree.rebuild()
-    tree.search(vectors[:1], 1)
+    tree.remove(keys[:1])
     tree.get(keys[:1])
+    tree.search(vectors[:1], 1)
     tree.path(vectors[0])

@@ -78,6 +78,6 @@ class EncoderFeatures(Features):
         for name, weights in sorted(self._model.state_dict().items()):
             if not (self._untrained and "pooler" in name):
                 digest.update(weights.numpy().tobytes())
-        scaling = [getattr(self._processor, name, None) for name in ("image_mean", "image_std")]
+        scaling = [getattr(self._processor, name, 0) for name in ("image_mean", "image_std")]
         digest.update(repr((self._size, [np.ravel(part).tolist() for part in scaling])).encode())
         return digest.hexdigest()
