@@ -16,7 +16,6 @@ SECTIONS = {
         "learn": "teaching",
         "relabel": "teaching",
         "forget": "teaching",
-        "import": "importing",
     },
     "Inspect": {
         "status": "watching",
@@ -29,8 +28,8 @@ SECTIONS = {
     },
     "Manage": {
         "collections": "managing",
-        "backup": "daemon",
-        "check": "daemon",
+        "backup": "keeping",
+        "check": "keeping",
         "keygen": "daemon",
         "completion": "completing",
     },

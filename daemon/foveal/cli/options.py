@@ -8,13 +8,12 @@ from typing import Any
 
 import click
 
-from foveal_client import Client, Timeout
+from foveal.cli.connecting import await_daemon
+from foveal_client import Client
 
 Command = Callable[..., Any]
 
 DEFAULT_TIMEOUT = 60.0
-# A running daemon greets a connection at once, however busy it is.
-GREETING_SECONDS = {"ipc": 0.5, "tcp": 3.0}
 
 
 class Numbers(click.ParamType):
@@ -91,8 +90,7 @@ def with_client(command: Command, default_timeout: float = DEFAULT_TIMEOUT) -> C
         collection: str, endpoint: str | None, key: str | None, timeout: float | None, **rest: Any
     ) -> Any:
         with Client(endpoint, collection, timeout or default_timeout, key=key) as client:
-            with suppress(Timeout):  # it is there, only slow
-                client.collections(timeout=timeout or GREETING_SECONDS[client.endpoint[:3]])
+            await_daemon(client, timeout)
             return command(client=client, **rest)
 
     return connected

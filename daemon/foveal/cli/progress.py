@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from foveal.cli.output import printable
-from foveal_client import Busy, Client, Timeout
+from foveal_client import Busy, Client, Starting, Timeout
 
 POLL_SECONDS = 0.5
 
@@ -56,7 +56,7 @@ def wait_for(
     with progress(description) as report:
         done = left = 0
         while not wait([outcome], POLL_SECONDS).done:
-            with suppress(Busy, Timeout):
+            with suppress(Busy, Starting, Timeout):
                 status = client.status(timeout=5)
                 done += max(0, left - status.pending - status.stale)
                 left = status.pending + status.stale
