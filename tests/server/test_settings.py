@@ -28,6 +28,7 @@ def test_paths_start_from_the_file(read, tmp_path):
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("\n", "  \n\n"),
+        CLEAN.replace("0.9", '"0.9"'),
         CLEAN.replace("collections", "Collections").replace("folder", "FOLDER"),
     ],
 )
@@ -38,6 +39,8 @@ def test_it_reads_the_same_however_it_is_saved(read, saved):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
+        ("", "sets nothing"),
+        (CLEAN.replace("0.9", "0,9"), "line 4.*decimals have a point"),
         (CLEAN + "paterns = true", "did you mean 'patterns'"),
         (CLEAN + 'endpoint = "ipc:///x"', "belongs at the top"),
         ("patterns = true", r"under a heading such as \[collections.default\]"),

@@ -49,7 +49,7 @@ def validated(kind: Any, table: dict[str, Any], where: str) -> Any:
             name: _collection(name, inner, where) for name, inner in tables.items()
         }
     try:
-        return msgspec.convert(spelled, kind)
+        return msgspec.convert(spelled, kind, strict=False)
     except msgspec.ValidationError as error:
         raise BadRequest(f"{where}: {str(error).replace('`$.', '`')}") from None
 
@@ -99,6 +99,8 @@ def read(file: Path) -> Settings:
             f"{file}: {error}. In TOML, text is in quotes, decimals have a point, "
             "and comments start with #"
         ) from None
+    if not table:  # or a file that was saved badly would serve an empty collection instead
+        raise BadRequest(f"{file} sets nothing; start it with [collections.default]")
     settings: Settings = validated(Settings, table, str(file))
 
     def located(path: str | None) -> str | None:
