@@ -101,7 +101,12 @@ def _decode_jpeg(data: bytes) -> Picture:
 def _decode_other(data: bytes) -> Picture:
     image = _open(data)
     if image.mode.startswith(("I", "F")) or _layout(image) in _LOW_BYTE_LAYOUTS:
-        return from_array(_deep_pixels(image, data))
+        picture = from_array(_deep_pixels(image, data))
+        # Pillow inverts such a TIFF only if it has 8 bits or fewer.
+        zero_is_white = (
+            getattr(image, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) == 0
+        )
+        return picture.negative() if zero_is_white else picture
     image.load()  # This turns a TIFF upright and clears its tag, so it comes first.
     orientation = _orientation(image)
     return Picture(_opaque(image), orientation=orientation)

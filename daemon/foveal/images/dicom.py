@@ -101,9 +101,8 @@ def _grey(stored: np.ndarray, dataset: pydicom.Dataset) -> Picture:
         black, white = sorted(pixels.apply_modality_lut(np.array(_stored_range(dataset)), dataset))
     elif stored.itemsize == 2 and stored.min() >= 0:
         # The tags say no more than a 16-bit PNG does, so the same rule applies.
-        levels = stored.astype(np.uint16)
-        picture = from_array(levels)
-        return Picture((1 << picture.depth) - 1 - levels, picture.depth) if inverted else picture
+        picture = from_array(stored.astype(np.uint16))
+        return picture.negative() if inverted else picture
     else:
         black, white = np.nanmin(values), np.nanmax(values)
     shown = _to_bytes(values, black, white)

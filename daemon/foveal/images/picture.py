@@ -69,6 +69,9 @@ class Picture:
         part = self._source.crop(self._stored_box(x, y, width, height))
         return Picture(part, orientation=self._orientation)
 
+    def negative(self) -> "Picture":
+        return Picture((1 << self.depth) - 1 - self._whole(), self.depth)
+
     def pixels(self, depth: int = 8) -> np.ndarray:
         """uint8 (H, W[, 3]) at full size."""
         if not isinstance(self._source, np.ndarray):
@@ -94,8 +97,7 @@ class Picture:
         """The lossless form that the store keeps, and `unpack` reads."""
         if self._jpeg is not None:
             return packing.pack_jpeg(self._jpeg, self._orientation)
-        whole = self._source if isinstance(self._source, np.ndarray) else self.pixels()
-        return packing.pack_array(whole, self.depth)
+        return packing.pack_array(self._whole(), self.depth)
 
     def encoded(self, depth: int = 8, longest: int | None = None) -> bytes:
         """A PNG of every pixel, or a JPEG if the picture had to shrink to fit `longest`."""
@@ -107,6 +109,10 @@ class Picture:
             small = image.resize((width, height), Image.Resampling.LANCZOS, reducing_gap=2)
             self._upright(small).save(file, "JPEG", quality=88)
         return file.getvalue()
+
+    def _whole(self) -> np.ndarray:
+        """Upright, at the picture's own depth."""
+        return self._source if isinstance(self._source, np.ndarray) else self.pixels()
 
     def _image(self, depth: int) -> Image.Image:
         """8 bits, not yet upright."""

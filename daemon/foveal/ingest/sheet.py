@@ -117,6 +117,8 @@ def _column_names(header: list[str]) -> list[str]:
         if name != "label" and difflib.get_close_matches(name, ["label"], cutoff=0.8):
             raise BadRequest(f"unknown column {name!r}; did you mean 'label'? If not, rename it")
         names.append(name)
+    while not names[-1]:  # A cell under these may be the decimals of the one before.
+        names.pop()
     return names
 
 
