@@ -3,9 +3,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-DATA ?= $(FOVEAL_DATA)
+# The public data sets of docs/benchmarks.md.
+DATA ?= $(or $(FOVEAL_DATA),../shared/data)
+BENCHMARKS := recognition patterns tree latency folders
 
-.PHONY: demo test check bench
+.PHONY: demo test check test-web test-deep soak bench
 
 demo: $(VENV)/.with-demo
 	$(BIN)/foveal demo
@@ -13,16 +15,27 @@ demo: $(VENV)/.with-demo
 test: $(VENV)/.with-test
 	$(BIN)/pytest -q -n 2
 
-# Downloads facebook/dinov2-small. To avoid a CUDA build, install a CPU build of torch first.
-.PHONY: test-deep
-test-deep: $(VENV)/.with-test $(VENV)/.with-deep
-	$(BIN)/pytest -q tests/deep
-
 check: $(VENV)/.with-test
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# Needs chromium, node and npm on the PATH.
+test-web: $(VENV)/.with-test $(VENV)/.with-test-web
+	$(BIN)/pytest -q tests/web
+
+# Downloads facebook/dinov2-small. To avoid a CUDA build, install a CPU build of torch first.
+test-deep: $(VENV)/.with-test $(VENV)/.with-deep
+	$(BIN)/pytest -q tests/deep
+
+soak: $(VENV)/.with-test
+	$(BIN)/python -m benchmarks.soak
+
+bench: $(BENCHMARKS:%=bench-%)
+
+bench-%: $(VENV)/.with-bench
+	$(BIN)/python -m benchmarks.$* '$(DATA)'
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
