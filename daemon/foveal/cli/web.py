@@ -1,5 +1,7 @@
 """`foveal web`."""
 
+import copy
+
 import click
 
 from foveal.cli.options import json_option, with_client
@@ -11,15 +13,19 @@ from foveal_client import Client
 @click.option(
     "--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="By default, a free one."
 )
-@click.option("--open", "launch", is_flag=True, help="Open the page in a browser.")
 @json_option
 @with_client
-def web(client: Client, port: int, launch: bool, as_json: bool) -> None:
+def web(client: Client, port: int, as_json: bool) -> None:
     """Serve a page for looking, searching and correcting.
 
     It listens on loopback only, and needs the token in the address that it prints.
     """
     from foveal.web import serve
+
+    def connect(collection: str | None) -> Client:
+        chosen = copy.copy(client)  # it shares the connections
+        chosen.collection = collection or client.collection
+        return chosen
 
     def announce(address: str) -> None:
         if as_json:
@@ -27,8 +33,9 @@ def web(client: Client, port: int, launch: bool, as_json: bool) -> None:
         else:
             say(address, bold=True)
             remark("Open this address in a browser. Ctrl-C stops the page; the daemon goes on.")
-        if launch:
-            click.launch(address)
 
-    client.status()  # names a collection that does not exist
-    serve(client, port, announce)
+    if client.collection == "default":  # a configuration file may have no such collection
+        names = client.collections()
+        client.collection = "default" if "default" in names else next(iter(names), "default")
+    client.status()
+    serve(connect, port, announce)

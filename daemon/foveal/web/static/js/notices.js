@@ -1,0 +1,78 @@
+// Empty, loading and error states, and passing messages.
+
+import { fill, h } from "./dom.js";
+import { sentence } from "./format.js";
+import { icon } from "./icons.js";
+
+const TOAST_MS = 7000;
+
+/** Text in which `quoted` parts are commands. */
+export const prose = (text) => text.split("`").map((part, i) => (i % 2 ? h("code", part) : part));
+
+export function empty(symbol, title, text, ...actions) {
+  return h("div.notice", icon(symbol), h("h2", title), h("p", prose(text)), actions);
+}
+
+export const loading = (text) => h("div.notice.loading", { role: "status" }, h("span.spinner"), text);
+
+export function failure(error, retry) {
+  const again = retry && h("button", { onclick: retry }, "Try again");
+  const notice = empty("warning", "That did not work", sentence(error.message), again);
+  notice.classList.add("failed");
+  notice.role = "alert";
+  return notice;
+}
+
+/** A place for the result of slow work. Each `load` cancels the one before it. */
+export function slot(name, lifetime) {
+  const element = h(name);
+  let current = new AbortController();
+
+  element.show = (...content) => {
+    current.abort();
+    element.ariaBusy = false;
+    return fill(element, content);
+  };
+
+  element.load = async (text, work) => {
+    current.abort();
+    current = new AbortController();
+    const signal = AbortSignal.any([lifetime, current.signal]);
+    element.ariaBusy = true;
+    const soon = setTimeout(() => signal.aborted || fill(element, loading(text)), 250);
+    const content = await work(signal).catch((e) => failure(e, () => element.load(text, work)));
+    clearTimeout(soon);
+    if (signal.aborted) return;
+    element.ariaBusy = false;
+    fill(element, content);
+  };
+
+  return element;
+}
+
+export function toast(text, { undo, failed = false } = {}) {
+  const button = undo && h("button", { onclick: () => (note.remove(), undo()) }, "Undo");
+  const note = h(failed ? "div.toast.failed" : "div.toast", h("span", prose(text)), button);
+  fill(document.getElementById("toasts"), note);
+  setTimeout(() => note.remove(), TOAST_MS);
+}
+
+/** Run what a button does, with the button held meanwhile. Gives whether it succeeded. */
+export async function attempt(button, action) {
+  if (button?.ariaBusy === "true") return false;
+  if (button) button.ariaBusy = true;
+  try {
+    await action();
+    return true;
+  } catch (error) {
+    if (error.name !== "AbortError") toast(sentence(error.message), { failed: true });
+    return false;
+  } finally {
+    if (button) button.ariaBusy = false;
+  }
+}
+
+export function actionButton(name, text, action) {
+  const button = h(name, { type: "button", onclick: () => attempt(button, action) }, text);
+  return button;
+}

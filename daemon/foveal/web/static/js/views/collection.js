@@ -1,0 +1,133 @@
+// Browsing the samples by label, and changing many at once.
+
+import { call } from "../api.js";
+import { fill, h, link } from "../dom.js";
+import { askToForget, askToRelabel, onEdit } from "../edits.js";
+import { counted, sorted, whole } from "../format.js";
+import { Grid } from "../grid.js";
+import { icon } from "../icons.js";
+import { actionButton, attempt, empty } from "../notices.js";
+import { labelText, thumbnail } from "../parts.js";
+import { openSample } from "../sample.js";
+import { labelCount, onChange, status, trouble, unlabelledCount } from "../status.js";
+import { collectionHeading } from "./sections.js";
+
+const MOST_LABELS = 300;
+const IDS_AT_ONCE = 10000;
+const CAPTION = 28;
+
+export function collection(signal, params) {
+  const filter = { label: params.get("label"), unlabelled: params.has("unlabelled") };
+  const body = h("div.browser");
+  const browser = [labelList(signal, filter), samples(signal, filter)];
+  const advice = status.folder
+    ? "Put images in the watched folder, in a subfolder for each label. They appear here as they are learned."
+    : "Teach an image under Recognise, or run `foveal learn IMAGE --label L`.";
+  const draw = () => fill(body, status.samples ? browser : empty("collection", "Nothing is learned yet", advice));
+  onChange(signal, () => status.samples > 0, draw);
+  return [collectionHeading(signal, "collection"), body];
+}
+
+// The view is built anew for each label; these keep the user's place in the list.
+const place = { search: "", scroll: [0, 0] };
+
+function labelList(signal, filter) {
+  const list = h("div.entries", { onscroll: () => (place.scroll = [list.scrollLeft, list.scrollTop]) });
+  const oninput = () => ((place.search = search.value), draw());
+  const search = h("input", { type: "search", placeholder: "Filter labels", "aria-label": "Filter labels", oninput });
+  const entry = (params, text, count, current) =>
+    h("a", { href: link("collection", params), "aria-current": current }, text, h("span.faint", whole(count)));
+
+  function draw() {
+    const wanted = place.search.toLowerCase();
+    const names = sorted(Object.keys(status.labels).filter((name) => name.toLowerCase().includes(wanted)));
+    const focused = list.contains(document.activeElement) && document.activeElement.hash;
+    fill(
+      list,
+      entry({}, h("span.name", "All samples"), status.samples, filter.label === null && !filter.unlabelled),
+      unlabelledCount() > 0 && entry({ unlabelled: 1 }, labelText(null), unlabelledCount(), filter.unlabelled),
+      names.slice(0, MOST_LABELS).map((label) => entry({ label }, labelText(label), labelCount(label), label === filter.label)),
+      names.length > MOST_LABELS && h("p.faint", `Filter to see ${whole(names.length - MOST_LABELS)} more`),
+    );
+    if (focused) [...list.children].find((child) => child.hash === focused)?.focus();
+  }
+
+  search.value = place.search;
+  onChange(signal, () => [status.samples, status.labels], draw);
+  requestAnimationFrame(() => list.scrollTo(...place.scroll));
+  return h("nav.card.labels", { "aria-label": "Labels" }, search, list);
+}
+
+function samples(signal, filter) {
+  const selection = new Set();
+  const total = () => (filter.unlabelled ? unlabelledCount() : filter.label === null ? status.samples : labelCount(filter.label));
+  let anchor = null;
+
+  const grid = new Grid(
+    signal,
+    { "aria-label": "Samples", "aria-multiselectable": true },
+    {
+      fetch: (offset, limit) => call("samples", { ...filter, offset, limit }, { signal }),
+      render: (sample) => [
+        thumbnail(sample.id),
+        h("span.tick", icon("check")),
+        h("span.open", { title: "Open" }, icon("expand")),
+        h("span.caption", { title: sample.path }, labelText(sample.label), h("span.faint", sample.id)),
+      ],
+      shape: (width) => {
+        const columns = Math.max(3, Math.floor(width / 132));
+        return { columns, pitch: Math.round(width / columns) + CAPTION - 4 };
+      },
+      selected: (sample) => selection.has(sample.id),
+      pressed: (sample, index, event) => {
+        if (event.key === "Enter" || event.target.closest(".open")) return openSample(sample.id);
+        if (event.shiftKey && anchor !== null) attempt(null, () => select(Math.min(anchor, index), Math.max(anchor, index) + 1));
+        else if (!selection.delete(sample.id)) selection.add(sample.id);
+        anchor = index;
+        update();
+      },
+    },
+  );
+
+  async function select(start, end) {
+    for (let offset = start; offset < end; offset += IDS_AT_ONCE) {
+      const limit = Math.min(IDS_AT_ONCE, end - offset);
+      for (const id of await call("ids", { ...filter, offset, limit }, { signal })) selection.add(id);
+    }
+    update();
+  }
+
+  const title = h("h2.name", { role: "status" });
+  const all = actionButton("button", "Select all", () => select(0, total()));
+  const clear = h("button", { onclick: () => (selection.clear(), update(), grid.element.focus()) }, "Clear");
+  const relabel = actionButton("button", "Relabel", () => askToRelabel([...selection]));
+  const forget = actionButton("button.warning", "Forget", () => askToForget([...selection]));
+  const none = empty("collection", "No samples here", "Choose another label.");
+
+  function update() {
+    fill(title, selection.size ? `${whole(selection.size)} selected` : counted(total(), "sample"));
+    clear.hidden = relabel.disabled = forget.disabled = !selection.size;
+    all.hidden = selection.size > 0;
+    grid.element.hidden = !total();
+    none.hidden = total() > 0;
+    grid.redraw();
+  }
+
+  grid.element.addEventListener("keydown", (event) => {
+    const chord = event.ctrlKey || event.metaKey;
+    const button = (chord ? { a: all } : { Escape: clear, Delete: forget, r: relabel })[event.key];
+    if (!button) return;
+    event.preventDefault();
+    button.click();
+  });
+  const reload = () => (grid.reset(total()), update());
+  onChange(signal, () => [status.samples, status.labels, !trouble], reload);
+  onEdit(signal, (ids) => {
+    for (const id of ids) selection.delete(id);
+    anchor = null;
+    reload();
+    grid.element.focus();
+  });
+  const tools = h("div.row.tight", title, h("span.spacer"), all, clear, relabel, forget);
+  return h("section.card.samples", tools, grid.element, none);
+}
