@@ -12,6 +12,7 @@ from foveal import compiling
 CALLER = """
 from foveal.callee import ANSWER
 from foveal.compiling import kernel
+from foveal_client.errors import FovealError
 
 @kernel()
 def ask():

@@ -14,7 +14,7 @@ from numba.core.caching import FunctionCache
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGES = Path(__file__).parents[1]
-_IMPORT = re.compile(rb"^from (foveal[\w.]*) import", re.MULTILINE)
+_IMPORT = re.compile(rb"^from (foveal\.[\w.]+) import", re.MULTILINE)
 
 
 def kernel(**options: Any) -> Callable[[Function], Function]:
