@@ -204,8 +204,18 @@ def test_vectors(connect):
     client.learn_many(np.eye(3), list("xyz"))
     assert client.recognize([0.1, 0.9, 0.0]).best == "y"
     for wrong in (np.ones(4), np.array([1, np.nan, 0]), view(0)):
-        with pytest.raises(BadImage):
+        with pytest.raises(BadRequest):
             client.learn(wrong)
+
+
+def test_a_batch_of_large_images_keeps_its_order(connect):
+    client, kinds = connect(), range(4)
+    images = [view(kind, size=(300, 400)) for kind in kinds]
+    ids = client.learn_many(images, [f"kind{kind}" for kind in kinds])
+    assert [answer.matches[0].id for answer in client.recognize_many(images)] == ids
+    with pytest.raises(BadImage, match="image 2 of the batch"):
+        client.learn_many([*images[:2], b"not an image", images[3]])
+    assert client.status().samples == 4
 
 
 def test_labels_have_one_spelling(connect):

@@ -11,7 +11,7 @@ from foveal.store.records import FileRecord, digest
 from foveal_client.errors import BadStore, NotFound, Offline
 
 Original = Picture | np.ndarray
-"""A picture or, in a `vectors` collection, a float32 vector."""
+"""A picture or, in a `vectors` collection, a vector."""
 
 
 def pack(original: Original) -> bytes:

@@ -2,20 +2,26 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from foveal.collection.collection import Collection
 from foveal.collection.originals import Original
 from foveal.images import Picture, decode, from_array
-from foveal.server.operations.arguments import MAX_MAGNITUDE, Image
+from foveal.ingest import workers
+from foveal.server.operations.arguments import Image
 from foveal.server.service import Service
-from foveal_client.errors import BadImage, BadRequest, Timeout, TooLarge
+from foveal_client.errors import BadImage, BadRequest, Timeout
 
-MAX_VECTOR_LENGTH = 16_384
 QUICK_BYTES = 1 << 20
+HEAVY_BYTES = 1 << 17
+"""Work on a smaller image is mostly the interpreter's, which threads cannot share."""
+
+Result = TypeVar("Result")
 
 
 @dataclass
@@ -43,15 +49,26 @@ class Call:
         return image.shape is not None and len(self._frame(image)) <= QUICK_BYTES
 
     def originals(self, images: Sequence[Image]) -> Iterator[Original]:
-        """Read images one at a time, naming the place of a bad one."""
-        for place, image in enumerate(images):
+        return iter(self.each(images, lambda original: original))
+
+    def each(self, images: Sequence[Image], work: Callable[[Original], Result]) -> list[Result]:
+        """Read and work on images, holding few at once and naming the place of a bad one."""
+        if len(images) == 1:
+            return [work(self.original(images[0]))]
+
+        def one(place: int) -> Result:
             self.check_deadline()
             try:
-                yield self.original(image)
+                return work(self.original(images[place]))
             except BadRequest as error:
-                if len(images) == 1:
-                    raise
                 raise type(error)(f"image {place} of the batch: {error}") from None
+
+        # An encoded file stands for some ten times its bytes in pixels.
+        weight = sum(len(self._frame(image)) * (1 if image.shape else 10) for image in images)
+        if weight <= HEAVY_BYTES * len(images):
+            return list(map(one, range(len(images))))
+        with ThreadPoolExecutor(workers.COUNT) as pool:
+            return list(pool.map(one, range(len(images))))
 
     def original(self, image: Image) -> Original:
         if image.shape is not None and len(image.shape) == 1:
@@ -66,14 +83,9 @@ class Call:
         return whole.crop(image.box) if image.box else whole
 
     def _vector(self, image: Image) -> np.ndarray:
-        vector = self._array(image)
         if image.box:
             raise BadRequest("a vector has no box")
-        if len(vector) > MAX_VECTOR_LENGTH:
-            raise TooLarge(f"a vector has at most {MAX_VECTOR_LENGTH:,} numbers")
-        if not (len(vector) and np.abs(vector).max() <= MAX_MAGNITUDE):
-            raise BadImage(f"a vector holds one or more finite numbers within ±{MAX_MAGNITUDE:g}")
-        return vector.astype(np.float32)
+        return self._array(image)
 
     def _array(self, image: Image) -> np.ndarray:
         data, dtype, shape = self._frame(image), np.dtype(image.dtype), image.shape or ()

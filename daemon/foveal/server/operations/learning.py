@@ -1,12 +1,13 @@
 """Adding, relabelling and removing samples."""
 
-from collections.abc import Iterator
 from typing import Annotated
 
+import numpy as np
 from msgspec import Meta
 
 from foveal.collection.collection import Lesson
-from foveal.collection.originals import Original, measure, pack
+from foveal.collection.indexes import Prepared
+from foveal.collection.originals import Original, pack
 from foveal.server.operations.arguments import Arguments, Id, Image, Values, finite, label_or_none
 from foveal.server.operations.call import Call
 from foveal.server.operations.registry import Lane, operation
@@ -34,38 +35,38 @@ class Learn(Arguments):
 def learn(call: Call, args: Learn) -> list[int] | list[int | None]:
     for sample in args.samples:
         sample.label, sample.values = label_or_none(sample.label), finite(sample.values)
-    taught = _lessons(call, args.samples)
-    if args.only_if_wrong:
-        return _learn_mistakes(call, taught)
-    lessons = [lesson for _, lesson in taught]
+    lessons = _lessons(call, args.samples)
     call.check_deadline()
+    if args.only_if_wrong:
+        return _learn_mistakes(call, lessons)
     return call.collection.learn(lessons, call.token)
 
 
-def _lessons(call: Call, samples: list[NewSample]) -> Iterator[tuple[Original, Lesson]]:
+def _lessons(call: Call, samples: list[NewSample]) -> list[Lesson]:
     pixels = packed_bytes = 0
-    for sample, original in zip(samples, call.originals([s.image for s in samples]), strict=True):
+
+    def prepare(original: Original) -> tuple[Prepared, bytes]:
+        nonlocal pixels, packed_bytes
         prepared = call.collection.prepare(original, for_search=pixels < PIXELS_HELD)
         packed = pack(original)
-        width, height, _ = measure(original)
-        pixels += width * height
+        pixels += prepared.size[0] * prepared.size[1]
         packed_bytes += len(packed)
         if packed_bytes > MAX_REQUEST_BYTES:
             raise TooLarge("these images decode to over a gigabyte; send fewer at once")
-        yield original, Lesson(prepared, packed, sample.label, sample.values or {}, sample.key)
+        return prepared, packed
+
+    ready = call.each([sample.image for sample in samples], prepare)
+    return [Lesson(*r, s.label, s.values or {}, s.key) for r, s in zip(ready, samples, strict=True)]
 
 
-def _learn_mistakes(call: Call, taught: Iterator[tuple[Original, Lesson]]) -> list[int | None]:
+def _learn_mistakes(call: Call, lessons: list[Lesson]) -> list[int | None]:
     """Each image is judged knowing those before it, so each is a write of its own."""
     collection = call.collection
     index = collection.recognition(call.deadline)
-    judged = [
-        (index.features.describe(collection.working(original)), lesson)
-        for original, lesson in taught
-    ]
     ids: list[int | None] = []
-    for place, (vector, lesson) in enumerate(judged):
+    for place, lesson in enumerate(lessons):
         token = call.token and call.token + place.to_bytes(2)
+        vector = lesson.prepared.derived[index][0].astype(np.float32)
         wrong = index.recogniser.is_wrong(vector, lesson.label, lesson.values)
         # A retry is no longer wrong, but is owed the id that its first attempt was given.
         learned = (
