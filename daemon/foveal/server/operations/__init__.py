@@ -1,6 +1,14 @@
 """What clients can ask for. Importing a module here registers its operations."""
 
-from foveal.server.operations import admin, browsing, finding, learning, recognising
+from foveal.server.operations import (
+    admin,
+    browsing,
+    finding,
+    learning,
+    recognising,
+    routes,
+    surveying,
+)
 from foveal.server.operations.call import Call
 from foveal.server.operations.registry import OPERATIONS, Lane, Operation
 
@@ -14,4 +22,6 @@ __all__ = [
     "finding",
     "learning",
     "recognising",
+    "routes",
+    "surveying",
 ]

@@ -1,0 +1,71 @@
+"""What to try next, given an evaluation."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from foveal.images.features import Features
+from foveal.recognition.roster import UNKNOWN_LABEL
+from foveal_client.results import Evaluation
+
+POOR = 0.9
+FEW = 20
+"""A label with fewer samples gains much from more."""
+MOST_NAMED = 5
+
+_BETTER_FEATURES = {
+    "pixels": "`pixels` features suffer from any change of light or pose: try `--features auto`.",
+    "auto": "If these are ordinary photographs, with varied backgrounds and viewpoints, install "
+    "the `deep` extra and try `--features hf:facebook/dinov2-small`.",
+}
+
+
+def advise(
+    report: Evaluation, labels: Mapping[int, str], untestable: Sequence[str], features: Features
+) -> Iterator[str]:
+    """Sentences, the most useful first. `untestable` labels had nothing to be tested against."""
+    sizes = Counter(label for label in labels.values() if label != UNKNOWN_LABEL)
+    if len(sizes) < 2:
+        yield (
+            f"Accuracy takes at least two labels, and there is {'one' if sizes else 'none'}. "
+            "A file's label is the name of its folder; `learn` and `relabel` give labels too."
+        )
+        return
+    if report.samples and report.accuracy < POOR:
+        yield from _remedies(report, sizes, features)
+    if untestable:
+        yield (
+            "Not tested, since each has one sample or only near-identical ones: "
+            f"{_listed(untestable)}. Add a different picture of each."
+        )
+    if conflicts := [
+        f"{copy.original} and {copy.id}"
+        for copy in report.duplicates
+        if len({labels.get(copy.id), labels.get(copy.original)} - {None}) > 1
+    ]:
+        yield f"The same picture has two labels in samples {_listed(conflicts)}. Keep one of each."
+
+
+def _remedies(report: Evaluation, sizes: Counter[str], features: Features) -> Iterator[str]:
+    kind = features.key.partition("-")[0]
+    if kind in _BETTER_FEATURES:
+        yield _BETTER_FEATURES[kind]
+    if kind in _BETTER_FEATURES and not features.tolerance:
+        yield "If things are not framed alike, crop them (`box=`) or try `--tolerance`."
+    missed: Counter[str] = Counter()
+    pairs: Counter[tuple[str, ...]] = Counter()
+    for cell in report.confusions:
+        missed[cell.label] += cell.count
+        pairs[tuple(sorted((cell.label, cell.predicted)))] += cell.count
+    [((one, other), count)] = pairs.most_common(1)
+    if len(sizes) > 2 and count > missed.total() / 2:
+        yield f"Most errors are between {one} and {other}. If they are one thing, merge the labels."
+    scarce = [label for label, _ in missed.most_common() if sizes[label] < FEW]
+    weakest = sorted(missed, key=lambda label: -missed[label] / sizes[label])
+    yield f"More varied samples would help most for {_listed(scarce or weakest[:3])}."
+    if report.suspects:
+        yield "Check the possibly mislabelled samples: a wrong label also misleads its neighbours."
+
+
+def _listed(names: Sequence[str]) -> str:
+    rest = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
+    return ", ".join(names[:MOST_NAMED]) + rest
