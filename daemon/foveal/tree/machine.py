@@ -1,7 +1,6 @@
 """The innermost operations, which numba cannot express, as portable LLVM instructions.
 
-Each takes contiguous arrays and checks nothing. numba's cache does not notice a change here, in
-`heaps` or in `primitives`: after an edit, touch the files of the kernels that use them.
+Each takes contiguous arrays and checks nothing.
 """
 
 from typing import Any

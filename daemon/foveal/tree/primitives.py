@@ -6,24 +6,27 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numba import njit
 
+from foveal.compiling import kernel as compiled
 from foveal.tree.layout import RANK, Floats, Index, Layout
 from foveal.tree.machine import fence, squared_distance
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise. Infinity keeps its meaning: it marks empty slots.
-_OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+_FASTMATH = {"reassoc", "contract", "nsz"}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
-    return cast(Function, njit(cache=True, **_OPTIONS)(function))
+    return compiled(fastmath=_FASTMATH)(function)
 
 
 def step(function: Function) -> Function:
     """Compile a function that only kernels call. It cannot allocate, and counts no references."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return cast(Function, njit(_nrt=False, **options, **_OPTIONS)(function))
+    return cast(
+        Function, njit(_nrt=False, fastmath=_FASTMATH, error_model="numpy", **options)(function)
+    )
 
 
 @step
