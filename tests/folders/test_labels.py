@@ -33,6 +33,9 @@ ROWS = {"a.png": Row("café", {"steering": -0.25}), "b.png": Row("007", {"steeri
         "Pictures;;\r\nFile;LABEL;Steering\r\na.png;café;-0,25\r\nb.png;007;1.500,0\r\n;;\r\n",
         'file,label,steering\na.png,café,"-0,25"\nb.png,007,1 500\n',
         '"Steering","Class","File name"\n"\u22120.25","café","./a.png"\n1.5e3,007,.\\b.png',
+        "file,Remarks,label,steering\na.png,seen in 2026,café,-0.25\nb.png,,007,1500\n",
+        "Name,Ann\nImage_Path,label,steering\na.png,café,-0.25\nb.png,007,1500\n",
+        PLAIN.replace("file", "ID"),
         ",file,label,steering,speed\n0,a.png,café,-.25,\n1,b.png,007,+1500,N/A\n",
     ],
 )
@@ -57,6 +60,7 @@ def test_every_way_of_saving_gives_the_same_rows(text):
         (b'file,x\na.png,"1,234"\n', "line 2.*thousands or decimals"),
         (b"file;x\na.png;1.234\n", "line 2.*thousands or decimals"),
         (b"file;x\na.png;0.5\nb.png;0,5\n", "line 3.*same decimal mark"),
+        (b"file,label,x\na.png,cat,1\nb.png,cat,one\n", "line 3.*not a number"),
         (b"file,x\na.png,1e999\n", "line 2.*not a plain number"),
     ],
 )
@@ -87,6 +91,18 @@ def test_the_collection_follows_the_sheet_without_relearning(folder):
     os.unlink(folder.root / "labels.csv")
     folder.sync()
     assert set(folder.labels().values()) == {None, "cat"} and folder.collection.decoded == 4
+
+
+@pytest.mark.parametrize(
+    "name", ["in/a", "in\\a.png", "root/in/a.png", "../root/in/a.png", r"C:\Ann\root\in\a.png"]
+)
+def test_a_row_may_spell_its_file_in_other_ways(folder, name, caplog):
+    folder.write("in/a.png", 1)
+    folder.write("b.png", 2)
+    folder.write("labels.csv", f"file,label\n{name},ant\nother/root/b.png,bee\n".encode())
+    folder.sync()
+    assert folder.labels() == {"in/a.png": "ant", "b.png": None}
+    assert "name no file here so far: 1, such as 'other/root/b.png'" in caplog.text
 
 
 def test_a_broken_sheet_is_listed_and_changes_nothing(folder):

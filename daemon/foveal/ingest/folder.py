@@ -240,6 +240,8 @@ class Mirror:
         if self.offline != self._guard.offline:
             self.offline = self._guard.offline
             self._journal.connection(self.offline)
+        if not (self._unfinished or self.offline):
+            ledger.report_stray_rows()
         self._journal.summarise(self._unfinished)
 
     def _has_unjudged_losses(self) -> bool:

@@ -54,6 +54,10 @@ class Journal:
         self._untold.clear()
         self._period_start = now
 
+    def strays(self, rows: list[str]) -> None:
+        line = "%s: rows of labels.csv that name no file here so far: %s, such as %.200r"
+        log.warning(line, self._name, f"{len(rows):,}", rows[0])
+
     def connection(self, offline: str | None) -> None:
         if offline:
             log.warning("%s: offline: %s", self._name, offline)

@@ -2,8 +2,10 @@
 
 import functools
 import os
+import posixpath
+import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from foveal.ingest import sheet, stamps
@@ -34,6 +36,7 @@ class Labeller:
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
         self._rows: dict[str, sheet.Row] | None = None
+        self._rows_checked = True
         self._read_at: bytes | None = stamps.UNKNOWN
         self._seen: bytes | None = stamps.UNKNOWN
         self.due = float("inf")
@@ -53,9 +56,30 @@ class Labeller:
         label = folder_label(path)
         if self._rows is None and old and old.digest and folder_label(old.path) == label:
             return sheet.Row(old.label, old.values)
-        if self._rows and (row := self._rows.get(sheet.key(os.fsdecode(path)))):
+        if self._rows and (row := self._rows.get(self._row_name(path))):
             return sheet.Row(row.label or label, row.values)
         return sheet.Row(label, {})
+
+    def _row_name(self, path: bytes) -> str:
+        """A row may leave out the extension."""
+        name = sheet.key(os.fsdecode(path))
+        return name if name in (self._rows or ()) else posixpath.splitext(name)[0]
+
+    def new_strays(self, paths: Iterable[bytes]) -> list[str]:
+        """The rows that name none of these files, once for each version of the sheet."""
+        if self._rows_checked or not self._rows:
+            return []
+        self._rows_checked = True
+        named = set(map(self._row_name, paths))
+        return [name for name in self._rows if name not in named]
+
+    def _from_the_root(self, rows: dict[str, sheet.Row]) -> dict[str, sheet.Row]:
+        """A path may lead through the folder's own name, as a full one does on any machine."""
+        root = sheet.key(os.path.basename(os.fsdecode(self._survey.root).rstrip("/")))
+        is_also_a_label = os.path.isdir(self._survey.root + os.fsencode(root))
+        above = r"(/|\.\./|[A-Za-z]:/)(.*?/)??"
+        lead = re.compile(f"^({above}){'' if is_also_a_label else '?'}{re.escape(root)}/")
+        return {lead.sub("", name): row for name, row in rows.items()}
 
     def outdated(self, records: dict[bytes, FileRecord]) -> Iterator[FileRecord]:
         """New versions of the records that the sheet now describes differently."""
@@ -93,7 +117,8 @@ class Labeller:
             if data is None:
                 self.look()
                 return False
-            self._rows, self._problem = sheet.parse(data), None
+            self._rows, self._problem = self._from_the_root(sheet.parse(data)), None
+            self._rows_checked = False
         except OSError as error:
             self._problem = cannot_read(error)
         except BadRequest as error:

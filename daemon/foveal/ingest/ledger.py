@@ -152,6 +152,10 @@ class Ledger:
         for record in changed:
             self._journal.note("updated", record.path, label=record.label)
 
+    def report_stray_rows(self) -> None:
+        if strays := self._labeller.new_strays(self._stamps):
+            self._journal.strays(strays)
+
     def follow_renames(self) -> None:
         """Move records to where their inodes now are, all at once so that files can swap names.
 

@@ -13,7 +13,10 @@ from typing import NamedTuple
 from foveal.store.records import clean_label
 from foveal_client.errors import BadRequest
 
-FILE_HEADINGS = ("file", "filename", "file name", "file_name", "path", "image")
+# Headings are compared by their letters alone.
+FILE_HEADINGS = ("file", "filename", "filepath", "path", "image", "imagename", "imagepath")
+LESSER_FILE_HEADINGS = ("imageid", "img", "name", "id")
+"""In order of preference, for a sheet that has none of the others."""
 LABEL_HEADINGS = ("label", "class")
 _DELIMITERS = ",;\t|"
 _TEXT = ("file", "label")
@@ -41,10 +44,15 @@ def parse(data: bytes) -> dict[str, Row]:
         raise BadRequest(f'line {line} is not UTF-8; save the file as "CSV UTF-8"') from None
     if not any(line.strip() for line in lines):
         return {}
-    start, delimiter = _find_header(lines)
+    start, delimiter, file_heading = _find_header(lines)
     (_, header), *body = _rows(lines, start, delimiter)
-    columns = _column_names(header)
     body = [(line, cells) for line, cells in body if cells != header]
+    columns = _column_names(header, file_heading)
+    if "label" in columns:  # Without one, a column of words may be meant as the label.
+        columns = [
+            "" if name not in _TEXT and _holds_remarks(body, place) else name
+            for place, name in enumerate(columns)
+        ]
     table = [(line, _by_column(line, cells, columns)) for line, cells in body]
     numbers = [cell for _, row in table for name, cell in row.items() if name not in _TEXT]
     mark = _decimal_mark(numbers)
@@ -68,18 +76,21 @@ def parse(data: bytes) -> dict[str, Row]:
     return rows
 
 
-def _find_header(lines: list[str]) -> tuple[int, str]:
-    """The index of the line that names the columns, and its delimiter. Titles may come first."""
-    headings: list[str] = []
+def _find_header(lines: list[str]) -> tuple[int, str, str]:
+    """The index of the line that names the columns, its delimiter, and the files' heading."""
+    places: dict[str, tuple[int, str]] = {}
     for index, line in enumerate(lines[:_TITLE_LINES]):
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line[:100_000].replace("\0", "")], delimiter=delimiter), [])
-            names = [_heading(cell) for cell in cells if cell.strip()]
-            if len(names) > 1:
-                if any(name in FILE_HEADINGS for name in names):
-                    return index, delimiter
-                headings += names
-    for heading in headings:
+            names = [_letters(cell) for cell in cells if cell.strip()]
+            for name in names if len(names) > 1 else []:
+                if name in FILE_HEADINGS:
+                    return index, delimiter, name
+                places.setdefault(name, (index, delimiter))
+    for heading in LESSER_FILE_HEADINGS:
+        if heading in places:
+            return *places[heading], heading
+    for heading in places:
         if difflib.get_close_matches(heading, FILE_HEADINGS, cutoff=0.75):
             raise BadRequest(f"unknown column {heading!r:.80}; did you mean 'file'?")
     raise BadRequest(
@@ -107,10 +118,14 @@ def _heading(cell: str) -> str:
     return " ".join(unicodedata.normalize("NFC", cell).strip().strip('"').lower().split())
 
 
-def _column_names(header: list[str]) -> list[str]:
+def _letters(cell: str) -> str:
+    return re.sub("[ _-]", "", _heading(cell))
+
+
+def _column_names(header: list[str], file_heading: str) -> list[str]:
     names: list[str] = []
     for heading in map(_heading, header):
-        name = "file" if heading in FILE_HEADINGS else heading
+        name = "file" if _letters(heading) in (file_heading, *FILE_HEADINGS) else heading
         name = "label" if heading in LABEL_HEADINGS else name
         if name and name in names:
             raise BadRequest(f"two columns give the {name!r:.80}; remove or rename one")
@@ -120,6 +135,12 @@ def _column_names(header: list[str]) -> list[str]:
     while not names[-1]:  # A cell under these may be the decimals of the one before.
         names.pop()
     return names
+
+
+def _holds_remarks(body: list[tuple[int, list[str]]], place: int) -> bool:
+    """Whether no cell of a column so much as begins like a number."""
+    cells = (cells[place] for _, cells in body if place < len(cells))
+    return not any(re.match(r"\W*\d", cell) for cell in cells)
 
 
 def _by_column(line: int, cells: list[str], columns: list[str]) -> dict[str, str]:
@@ -164,6 +185,6 @@ def _number(cell: str, column: str, mark: str | None, delimiter: str) -> float:
             "with the same decimal mark throughout"
         )
     raise BadRequest(
-        f"{cell!r:.80} under {column!r:.80} is not a number. Columns other than 'file' and "
-        "'label' hold numeric values; did you mean 'label'? If not, remove the column"
+        f"{cell!r:.80} under {column!r:.80} is not a number; correct or empty the cell. "
+        "If the column holds words, did you mean 'label'?"
     )
