@@ -79,6 +79,17 @@ def test_damaged_derived_files_are_rebuilt(state, damage):
         client.sync()
 
 
+def test_derived_files_may_be_deleted_while_in_use(state):
+    with foveal.open(state, patterns=True) as client:
+        teach(client)
+        client.sync()
+        shutil.rmtree(*state.glob("collections/*/derived-*"))
+        client.learn(view(5))
+        client.sync()
+        assert_answers(client)
+    assert {"features.sqlite", "recogniser.npz"} <= {file.name for file in derived_files(state)}
+
+
 def test_indexes_older_than_the_catalogue_catch_up(state, tmp_path):
     with foveal.open(state, patterns=True) as client:
         ids = teach(client, kinds=2)

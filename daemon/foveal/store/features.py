@@ -64,6 +64,8 @@ class FeatureCache:
         return np.array(json.loads(ids), np.int64)
 
     def scrub(self) -> None:
+        if not self._file.exists():  # or it would go on being written, unlinked
+            self._discard()
         with self._healing():
             self._open().scrub()
 
@@ -78,6 +80,7 @@ class FeatureCache:
             if self._closed:
                 raise Unavailable("the collection has been closed")
             if self._database is None:
+                self._file.parent.mkdir(parents=True, exist_ok=True)
                 self._database = Database(self._file, _SCHEMA, durable=False, page_size=16384)
             return self._database
 

@@ -12,7 +12,8 @@ log = logging.getLogger(__name__)
 
 
 def save(file: Path, arrays: Mapping[str, Any]) -> None:
-    partial = _partial(file)
+    partial = file.with_suffix(".partial")
+    file.parent.mkdir(parents=True, exist_ok=True)
     try:
         with partial.open("wb") as stream:
             np.savez(stream, allow_pickle=False, **arrays)
@@ -33,7 +34,3 @@ def load(file: Path) -> dict[str, np.ndarray] | None:
     except Exception as error:  # damage surfaces as almost any kind
         log.warning("%s is damaged (%s); it will be rebuilt", file, error)
         return None
-
-
-def _partial(file: Path) -> Path:
-    return file.with_suffix(".partial")
