@@ -15,7 +15,7 @@ FAN_OUT = 24
 """The most children that a refit gives a fork, before outliers found their own."""
 STUDIED = 2048
 """The most samples that a fork's projection and centres are estimated from."""
-COVERED = 0.99
+COVERED = 0.999
 """Children take the deepest level whose radius holds this share of the samples."""
 RECENTRINGS = 10
 

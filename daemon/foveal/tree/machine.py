@@ -3,6 +3,8 @@
 Each takes contiguous arrays and checks nothing.
 """
 
+from functools import reduce
+from itertools import cycle
 from typing import Any
 
 from llvmlite import ir
@@ -13,6 +15,7 @@ from numba.extending import intrinsic
 from foveal.tree.layout import LANES, PAGE
 
 CACHE_LINE = 64
+CHAINS = 4
 _I8, _I16, _I32, _F32 = ir.IntType(8), ir.IntType(16), ir.IntType(32), ir.FloatType()
 
 
@@ -78,10 +81,11 @@ def page_distances(
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         codes, terms, query, out = _memories(context, builder, signature, arguments)
         sums, wide = ir.VectorType(_I32, PAGE), ir.VectorType(_I32, 2 * PAGE)
-        total = cgutils.alloca_once_value(builder, sums(None))
+        # Several running sums, or each multiplication would wait for the one before.
+        totals = [cgutils.alloca_once_value(builder, sums(None)) for _ in range(CHAINS)]
         index, unrolled = query.size.type, LANES // 2
         with cgutils.for_range(builder, builder.udiv(query.size, index(LANES))) as loop:
-            for offset in range(unrolled):
+            for offset, total in zip(range(unrolled), cycle(totals)):
                 pair = builder.add(builder.mul(loop.index, index(unrolled)), index(offset))
                 factors = _repeated(builder, query.load(_I32, pair))
                 products = builder.mul(
@@ -91,12 +95,12 @@ def page_distances(
                 even, odd = (_lanes(builder, products, range(at, 2 * PAGE, 2)) for at in (0, 1))
                 builder.store(builder.add(builder.load(total), builder.add(even, odd)), total)
 
-        floats = ir.VectorType(_F32, PAGE)
+        floats, dots = ir.VectorType(_F32, PAGE), reduce(builder.add, map(builder.load, totals))
         base, factor, limit = (_repeated(builder, value) for value in arguments[4:])
         weights = builder.fmul(terms.load(floats, index(1)), factor)
         distances = builder.fadd(
             builder.fadd(terms.load(floats, index(0)), base),
-            builder.fmul(weights, builder.sitofp(builder.load(total), floats)),
+            builder.fmul(weights, builder.sitofp(dots, floats)),
         )
         out.store(distances)
         under = builder.bitcast(builder.fcmp_ordered("<", distances, limit), ir.IntType(PAGE))
