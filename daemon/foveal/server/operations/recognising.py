@@ -33,7 +33,7 @@ def _is_one_frame(call: Call, args: Recognize) -> bool:
 def recognize(call: Call, args: Recognize) -> list[results.Answer]:
     collection = call.collection
     index = collection.recognition(call.deadline)
-    vectors = [index.features.describe(collection.working(o)) for o in call.originals(args.images)]
+    vectors = call.each(args.images, lambda o: index.features.describe(collection.working(o)))
     verdicts = index.recogniser.recognise(np.array(vectors), args.k)
     samples = collection.catalogue.samples([id for verdict in verdicts for id in verdict.ids])
     return [_answer(verdict, samples) for verdict in verdicts]
