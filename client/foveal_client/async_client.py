@@ -8,6 +8,7 @@ from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from foveal_client.client import Client
+from foveal_client.routes import Follower, Route
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -52,6 +53,27 @@ def _awaitable(
     return call
 
 
+class AsyncRoute(_Awaited):
+    add = _awaitable(Route.add)
+    add_many = _awaitable(Route.add_many)
+
+
+class AsyncFollower(_Awaited):
+    step = _awaitable(Follower.step)
+
+
+def _giving(
+    kind: Callable[[Any], Result], method: Callable[Concatenate[Any, Arguments], Any]
+) -> Callable[Concatenate[Any, Arguments], Coroutine[Any, Any, Result]]:
+    """For a method whose result has blocking methods of its own, which `kind` awaits."""
+
+    @wraps(method)
+    def call(client: Client, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        return kind(method(client, *args, **kwargs))
+
+    return _awaitable(call)
+
+
 class AsyncClient(_Awaited):
     """`Client`, with every method a coroutine."""
 
@@ -86,6 +108,13 @@ class AsyncClient(_Awaited):
     node = _awaitable(Client.node)
     trace = _awaitable(Client.trace)
     evaluate = _awaitable(Client.evaluate)
+    teach = _giving(AsyncRoute, Client.teach)
+    route = _giving(AsyncRoute, Client.route)
+    follow = _giving(AsyncFollower, Client.follow)
+    routes = _awaitable(Client.routes)
+    route_frames = _awaitable(Client.route_frames)
+    route_image = _awaitable(Client.route_image)
+    forget_route = _awaitable(Client.forget_route)
     collections = _awaitable(Client.collections)
     create_collection = _awaitable(Client.create_collection)
     drop_collection = _awaitable(Client.drop_collection)

@@ -4,7 +4,7 @@ import itertools
 import os
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from numbers import Real
 from typing import Any
 
@@ -55,6 +55,32 @@ class Calls(ABC):
                 if timeout < STARTING_PAUSE:
                     raise
                 time.sleep(STARTING_PAUSE)
+
+    def _send_rows(
+        self,
+        images: Iterable[Image],
+        given: Mapping[str, Iterable[Any] | None],
+        send: Callable[[list[dict[str, Any]], float], list[Any]],
+        timeout: float | None,
+    ) -> list[Any]:
+        """Call `send(rows, timeout)` in batches. A row is an image and its entry in each column."""
+        if any(isinstance(column, str | Mapping) for column in given.values()):
+            raise BadRequest("labels, values and keys are lists, with an entry for each image")
+        columns = {name: list(column) for name, column in given.items() if column is not None}
+        if columns and isinstance(images, Iterable):  # a miscount must not learn a part
+            images = images if isinstance(images, Sized) else list(images)
+            for name, column in columns.items():
+                if len(column) != len(images):
+                    raise BadRequest(f"{len(images)} images came with {len(column)} {name} entries")
+
+        def send_batch(batch: list[Attachment], place: slice, allowed: float) -> list[Any]:
+            rows = [
+                {"image": image, **{name: column[i] for name, column in columns.items()}}
+                for i, image in enumerate(batch, place.start)
+            ]
+            return send(rows, allowed)
+
+        return self._in_batches(images, send_batch, timeout)
 
     def _in_batches(
         self,

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence, Sized
 from typing import Any, TypeVar
 
 from foveal_client.attachments import Image
-from foveal_client.calls import Calls
 from foveal_client.errors import BadRequest
 from foveal_client.notebook import Illustrated
 from foveal_client.protocol import Attachment
@@ -25,11 +24,12 @@ from foveal_client.results import (
     Verification,
     build,
 )
+from foveal_client.routes import RouteMethods
 
 Shown = TypeVar("Shown", bound=Illustrated)
 
 
-class Methods(Calls):
+class Methods(RouteMethods):
     def learn(
         self,
         image: Image,
@@ -56,25 +56,13 @@ class Methods(Calls):
         timeout: float | None = None,
     ) -> list[int | None]:
         """Learn any number of images. One whose key a sample already has gives that sample's id."""
-        given = {"label": labels, "values": values, "key": keys}
-        if any(isinstance(column, str | Mapping) for column in given.values()):
-            raise BadRequest("labels, values and keys are lists, with an entry for each image")
-        columns = {name: list(column) for name, column in given.items() if column is not None}
-        if columns and isinstance(images, Iterable):  # a miscount must not learn a part
-            images = images if isinstance(images, Sized) else list(images)
-            for name, column in columns.items():
-                if len(column) != len(images):
-                    raise BadRequest(f"{len(images)} images came with {len(column)} {name} entries")
 
-        def send(batch: list[Attachment], place: slice, allowed: float) -> list[int | None]:
-            samples = [
-                {"image": image, **{name: column[i] for name, column in columns.items()}}
-                for i, image in enumerate(batch, place.start)
-            ]
+        def send(samples: list[dict[str, Any]], allowed: float) -> list[int | None]:
             args = {"samples": samples, "only_if_wrong": only_if_wrong}
             return self._call("learn", args, allowed, write=True)
 
-        return self._in_batches(images, send, timeout)
+        columns = {"label": labels, "values": values, "key": keys}
+        return self._send_rows(images, columns, send, timeout)
 
     def relabel(
         self, ids: int | Iterable[int], label: str | None, *, timeout: float | None = None

@@ -11,6 +11,7 @@ from foveal.collection.binding import bind
 from foveal.collection.indexes import Indexes, Prepared
 from foveal.collection.originals import Original, Originals, working
 from foveal.collection.recognition_index import RecognitionIndex
+from foveal.collection.routes import Routes
 from foveal.collection.settings import CollectionSettings
 from foveal.images import Picture
 from foveal.store.catalogue import Catalogue
@@ -47,6 +48,10 @@ class Collection:
             self.originals = Originals(self.catalogue, self.root, self.takes_vectors)
             self.indexes = Indexes(folder, self.settings, self.catalogue, self.originals)
             opening.callback(self.indexes.close)
+            latest = self.indexes.latest
+            encoder = latest.features if settings.features.startswith("hf:") else None
+            self.routes = Routes(self.catalogue, latest.folder, encoder)
+            opening.callback(self.routes.close)
             self._opened = opening.pop_all()
 
     def close(self) -> None:
@@ -80,7 +85,7 @@ class Collection:
 
     def working(self, original: Original) -> np.ndarray:
         """What a query's features are computed from."""
-        self._check_kind(original)
+        self.check_kind(original)
         return working(original, self.indexes.depth)
 
     def files(self) -> dict[bytes, FileRecord]:
@@ -93,7 +98,7 @@ class Collection:
 
     def prepare(self, original: Original, *, for_search: bool = True) -> Prepared:
         """The slow part of learning, which any number of threads may do at once."""
-        self._check_kind(original)
+        self.check_kind(original)
         return self.indexes.prepare(original, for_search=for_search)
 
     def learn(self, lessons: Sequence[Lesson], token: bytes | None = None) -> list[int]:
@@ -164,7 +169,7 @@ class Collection:
                     change.set_fact("rescaling", True)
             self.indexes.follow(change, added, depth)
 
-    def _check_kind(self, original: Original) -> None:
+    def check_kind(self, original: Original) -> None:
         if isinstance(original, Picture):
             if self.takes_vectors:
                 raise BadImage(f"the collection {self.name} takes 1-D float arrays, not images")

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from foveal.store import routes
 from foveal.store.database import AMONG, Database, inspecting
 from foveal.store.records import FILE_COLUMNS, FileRecord, SampleRecord, file_from_row, load_values
 from foveal.store.transaction import Transaction
@@ -57,7 +58,7 @@ CREATE TABLE files (
 CREATE INDEX skipped_files ON files (path) WHERE problem IS NOT NULL;
 
 CREATE TABLE receipts (number INTEGER PRIMARY KEY, token BLOB NOT NULL UNIQUE, result TEXT);
-
+{routes.SCHEMA}
 PRAGMA user_version = {FORMAT}
 """
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from foveal.store.database import AMONG
 from foveal.store.records import FILE_COLUMNS, FileRecord, digest, dump_values, file_from_row
+from foveal.store.routes import RouteChanges
 
 RECEIPTS_KEPT = 100_000
 
@@ -19,6 +20,7 @@ class Transaction:
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self.execute = connection.execute
+        self.routes = RouteChanges(connection)
         self.revised: list[int] = []
         self.removed: list[int] = []
 
