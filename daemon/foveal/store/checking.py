@@ -9,6 +9,7 @@ from foveal.store import features, snapshot
 from foveal.store.catalogue import require_known_format
 from foveal.store.database import inspecting
 from foveal.store.records import digest
+from foveal.store.routes import route_losses
 from foveal_client.errors import BadStore
 
 
@@ -53,3 +54,4 @@ def _losses(connection: sqlite3.Connection) -> Iterator[str]:
         "SELECT id FROM samples EXCEPT SELECT sample FROM originals EXCEPT SELECT sample FROM files"
     ):
         yield f"sample {sample} has neither pixels nor a file"
+    yield from route_losses(connection)
