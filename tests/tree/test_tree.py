@@ -36,7 +36,7 @@ class Oracle:
     def distances(self, node, vector):
         """The children of a fork, and their centres' distances in its own projection."""
         children = np.flatnonzero(self.parents[1:] == node) + 1
-        directions = self.arrays["projections"][self.forks[node], :16, : len(vector)]
+        directions = self.arrays["projections"][self.forks[node], :, : len(vector)]
         point = directions @ (vector - self.arrays["origins"][node, : len(vector)])
         return children, np.linalg.norm(self.arrays["centres"][children] - point, axis=1)
 
@@ -227,7 +227,7 @@ def test_discriminants_ignore_the_direction_that_varies_most_within_classes():
     vectors = random.normal(size=(1000, 4)) * [3, 0.1, 0.5, 0.5] + np.outer(classes, [0, 2, 0, 0])
     tree = grown(vectors, classes, step=1000)
     view = tree.view(tree.nodes()[0].id)
-    [mdf] = tree.discriminants(vectors[0])[0]
+    mdf = tree.to_arrays()["projections"][0, 0]
     assert np.abs(view.mef[0]).argmax() == 0
     assert np.abs(view.mdf[0]).argmax() == np.abs(mdf).argmax() == 1
     assert abs(np.corrcoef(view.points[:, 0], classes[view.keys])[0, 1]) > 0.95

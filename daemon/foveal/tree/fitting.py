@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from foveal.tree.layout import DIRECTIONS, NODE, NONE, RANK, Floats, Integers, Samples, Sketch
+from foveal.tree.layout import NODE, NONE, RANK, Floats, Integers, Samples, Sketch
 from foveal.tree.machine import squared_distance
 from foveal.tree.primitives import kernel, step
 from foveal.tree.settings import TreeSettings
@@ -69,7 +69,7 @@ class Fitter:
             nodes=np.array(nodes, NODE),
             centres=np.array([cell[3] for cell in cells]),
             origins=np.array(origins),
-            projections=np.array(projections, np.float32).reshape(-1, DIRECTIONS, vectors.shape[1]),
+            projections=np.array(projections, np.float32).reshape(-1, RANK, vectors.shape[1]),
             rows=np.concatenate([cells[leaf][0] for leaf in leaves]),
             leaves=np.repeat(np.array(leaves, np.int32), [len(cells[leaf][0]) for leaf in leaves]),
         )
@@ -85,9 +85,6 @@ class Fitter:
             self._samples.rows["label"][rows[studied]],
             self._settings.discriminants,
         )
-        projection = np.zeros((DIRECTIONS, len(origin)), np.float32)
-        projection[:RANK] = subspace.routing
-        projection[RANK : RANK + len(subspace.mdf)] = subspace.mdf
         points = np.concatenate(
             [
                 (vectors[rows[start : start + 4096]] - origin) @ subspace.routing.T
@@ -113,7 +110,8 @@ class Fitter:
         node["child_level"], node["child_radius"] = level, radius
         node["discriminants"] = len(subspace.mdf)
         parts = np.split(rows[np.argsort(cell, kind="stable")], np.cumsum(sizes)[:-1])
-        return projection, [pair for pair in zip(parts, centres, strict=True) if len(pair[0])]
+        children = [pair for pair in zip(parts, centres, strict=True) if len(pair[0])]
+        return subspace.routing, children
 
 
 @kernel

@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from foveal.tree.settings import MOST_DISCRIMINANTS
 from foveal_client.errors import NotFound
 
 Floats = NDArray[np.float32]
@@ -31,7 +30,6 @@ LANES = 16
 """Vectors are padded with zeros to a multiple of this `width`, so that loops have no remainder."""
 RANK = 16
 """How many directions a node routes by."""
-DIRECTIONS = RANK + MOST_DISCRIMINANTS
 
 # Indexes into `Layout.counts`.
 NODES, FORKS, PAGES, NEXT_ID, STALE = range(5)
@@ -52,7 +50,7 @@ NODE = np.dtype(
         ("size", "i4"),  # living samples beneath
         ("level", "i4"),
         ("child_level", "i4"),
-        ("discriminants", "i4"),
+        ("discriminants", "i4"),  # how many MDF it has
         ("credit", "i4"),  # how much more change it can take; stale from 0 down
         ("founding_cost", "i4"),  # the credit that a new child uses up
         ("child_radius", "f8"),
@@ -79,7 +77,7 @@ class Layout(NamedTuple):
     origins: Floats
     """(nodes, width) the mean of each node's samples when it was fitted."""
     projections: Floats
-    """(forks, DIRECTIONS, width) RANK orthonormal directions, then the MDF."""
+    """(forks, RANK, width) orthonormal directions, of which the first span the MDF."""
     links: NDArray[np.int32]
     """(pages, PAGE + 1) each slot's row, then the leaf's next page."""
     terms: Floats
@@ -131,7 +129,7 @@ def empty_layout(nodes: int, forks: int, pages: int, width: int) -> Layout:
         nodes=np.zeros(nodes, NODE),
         centres=np.empty((nodes, RANK), np.float32),
         origins=np.empty((nodes, width), np.float32),
-        projections=np.empty((forks, DIRECTIONS, width), np.float32),
+        projections=np.empty((forks, RANK, width), np.float32),
         links=np.empty((pages, PAGE + 1), np.int32),
         terms=np.empty((pages, 2, PAGE), np.float32),
         codes=np.empty((pages, width // 2, PAGE, 2), np.int8),

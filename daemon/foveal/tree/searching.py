@@ -24,8 +24,8 @@ CROWD = 1000
 
 @kernel
 def by_margin(
-    layout: Layout,
-    samples: Samples,
+    layout_arrays: tuple,
+    sample_arrays: tuple,
     queries: Floats,
     budget: int,
     reach: float,
@@ -36,7 +36,10 @@ def by_margin(
 
     A cell's squared distance is taken as the sum, over its ancestors, of the squared margin: how
     far the query is from the wall between that ancestor and its nearest sibling.
+
+    The tree comes as plain tuples: numba takes a microsecond longer to accept named ones.
     """
+    layout, samples = Layout(*layout_arrays), Samples(*sample_arrays)
     width, k = samples.vectors.shape[1], rows.shape[1]
     query, coded = np.zeros(width, np.float32), np.empty(width, np.int16)
     point, slots = np.empty(RANK, np.float32), np.empty(PAGE, np.float32)

@@ -7,19 +7,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from foveal.tree.layout import (
-    DIRECTIONS,
-    NODE,
-    NONE,
-    RANK,
-    Samples,
-    Sketch,
-    empty_samples,
-    width_of,
-)
+from foveal.tree.layout import NODE, NONE, RANK, Samples, Sketch, empty_samples, width_of
 from foveal.tree.settings import MOST_DISCRIMINANTS, TreeSettings
 
-VERSION = 1
+VERSION = 2
 _INTEGER_FIELDS = (
     "id",
     "parent",
@@ -73,7 +64,7 @@ def unpack(
             nodes,
             np.array(arrays["centres"], np.float32, order="C").reshape(len(nodes), RANK),
             np.array(arrays["origins"], np.float32, order="C").reshape(len(nodes), width),
-            np.array(arrays["projections"], np.float32, order="C").reshape(-1, DIRECTIONS, width),
+            np.array(arrays["projections"], np.float32, order="C").reshape(-1, RANK, width),
             np.arange(count, dtype=np.int32),
             np.array(arrays["leaves"], np.int32).reshape(count),
         )

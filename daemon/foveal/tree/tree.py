@@ -174,15 +174,6 @@ class Tree:
             path = layout.nodes[self._path(layout, vector)]
         return [int(node["id"]) for node in path if node["size"] or node["parent"] == NONE]
 
-    def discriminants(self, vector: ArrayLike) -> list[Floats]:
-        """The MDF (m, dimension) of each node on `vector`'s path that has any, root first."""
-        layout = self._storage.state.layout
-        return [
-            layout.projections[node["fork"], RANK : RANK + node["discriminants"], : self.dimension]
-            for node in layout.nodes[self._path(layout, vector)]
-            if node["discriminants"]
-        ]
-
     def view(self, node: int, most: int = 2000) -> View:
         """Up to `most` samples, spread evenly over the node with this id."""
         with self._editing:
@@ -238,8 +229,9 @@ class Tree:
         if settings.search == "published":
             scanned = searching.by_paths(layout, samples, queries, settings.paths, *found)
         else:
-            reach = float(settings.reach)
-            scanned = searching.by_margin(layout, samples, queries, settings.budget, reach, *found)
+            scanned = searching.by_margin(
+                layout[:], samples[:], queries, settings.budget, float(settings.reach), *found
+            )
         self.queries += len(queries)
         self.scanned += scanned
         return samples, *found
