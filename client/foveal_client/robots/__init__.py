@@ -1,0 +1,1 @@
+"""Adapters for robots. Each imports its framework only when it is used."""
