@@ -1,5 +1,6 @@
 """The `foveal` command. Only the module of the command that runs is imported."""
 
+from collections.abc import Iterator, Mapping
 from importlib import import_module
 from typing import Any
 
@@ -16,6 +17,7 @@ SECTIONS = {
         "learn": "teaching",
         "relabel": "teaching",
         "forget": "teaching",
+        "import": "importing",
     },
     "Inspect": {
         "status": "watching",
@@ -25,6 +27,7 @@ SECTIONS = {
         "image": "browsing",
         "tree": "browsing",
         "evaluate": "evaluating",
+        "routes": "routes",
     },
     "Manage": {
         "collections": "managing",
@@ -37,23 +40,25 @@ SECTIONS = {
 MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
 
 
-class Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(MODULES)
-
-    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
-        if name not in MODULES:
-            return None
+class Commands(Mapping[str, click.Command]):
+    def __getitem__(self, name: str) -> click.Command:
         members = vars(import_module(f"foveal.cli.{MODULES[name]}")).values()
         return next(m for m in members if isinstance(m, click.Command) and m.name == name)
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(MODULES)
+
+    def __len__(self) -> int:
+        return len(MODULES)
+
+
+class Program(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, MODULES))
         for heading, names in SECTIONS.items():
-            commands = filter(None, (self.get_command(ctx, name) for name in names))
             with formatter.section(heading):
                 formatter.write_dl(
-                    [(f"{c.name:{width}}", c.get_short_help_str(80)) for c in commands]
+                    [(f"{n:{width}}", self.commands[n].get_short_help_str(80)) for n in names]
                 )
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -65,7 +70,9 @@ class Commands(click.Group):
             raise click.ClickException("\n".join(map(printable, str(error).split("\n")))) from None
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=Program, commands=Commands(), context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(__version__, prog_name="foveal", message="%(prog)s %(version)s")
 def main() -> None:
     """Learn images as they arrive, recognise them, and find patterns in them.

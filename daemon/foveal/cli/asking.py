@@ -1,11 +1,14 @@
 """What is this image? `recognize`, `verify` and `scan`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
-from foveal.cli.inputs import IMAGE, for_each_image, images_argument, load
+from foveal.cli.batches import in_batches
+from foveal.cli.inputs import IMAGE, Input, expand, images_argument, load
 from foveal.cli.options import (
+    COUNT,
     Numbers,
     box_option,
     json_option,
@@ -13,7 +16,7 @@ from foveal.cli.options import (
     with_client,
     with_patient_client,
 )
-from foveal.cli.output import as_dict, listed_values, print_json, print_table, remark, say
+from foveal.cli.output import as_dict, decimals, listed_values, print_json, print_table, remark, say
 from foveal.cli.progress import wait_for
 from foveal_client import Client
 from foveal_client.results import Answer, Box
@@ -21,7 +24,7 @@ from foveal_client.results import Answer, Box
 
 @click.command()
 @images_argument
-@click.option("-k", type=click.IntRange(1), default=5, metavar="N", help="List N nearest samples.")
+@click.option("-k", type=COUNT, default=5, metavar="N", help="List N nearest samples.")
 @box_option
 @sheet_option
 @json_option
@@ -33,19 +36,25 @@ def recognize(
 
     An IMAGE is a file, a folder of files, or - for standard input.
     """
-    outcomes = for_each_image(images, "Recognising", lambda i: client.recognize(i, k, box=box))
-    answers = outcomes.results
+
+    def ask(batch: Sequence[Input]) -> list[Answer]:
+        if box:
+            return [client.recognize(load(image.name), k, box=box) for image in batch]
+        return client.recognize_many([load(image.name) for image in batch], k)
+
+    outcomes = in_batches(expand(images), "Recognising", ask, singly=bool(box))
+    answers = [(image.name, answer) for image, answer in outcomes.results]
     if as_json:
-        outcomes.print_json(as_dict)
-    elif len(answers) == 1:
+        outcomes.print_json(lambda _, answer: as_dict(answer))
+    elif len(answers) == len(outcomes.entries) == 1:
         _print_answer(*answers[0])
     else:
         _print_answers(answers)
     if sheet and answers:
-        from foveal.cli.sheets import answers_sheet
+        from foveal.cli.sheets import answers_sheet, save
 
-        answers_sheet(client, answers, box).save(sheet)
-    outcomes.fail_if_refused()
+        save(answers_sheet(client, answers, box), sheet)
+    outcomes.fail_unless_complete()
 
 
 def _print_answer(name: str, answer: Answer) -> None:
@@ -54,11 +63,12 @@ def _print_answer(name: str, answer: Answer) -> None:
         remark("Nothing has been learned yet; add images with `foveal learn IMAGE --label L`.")
         return
     click.echo()
+    distances = decimals([match.distance for match in answer.matches])
     print_table(
         [">distance", ">id", "label", "values", "path"],
         [
-            (f"{m.distance:.4g}", m.id, m.label, listed_values(m.values), m.path)
-            for m in answer.matches
+            (distance, m.id, m.label, listed_values(m.values), m.path)
+            for distance, m in zip(distances, answer.matches, strict=True)
         ],
     )
 
@@ -130,6 +140,6 @@ def scan(
     else:
         remark("Nothing known was found; try another --size.")
     if sheet:
-        from foveal.cli.sheets import scene_sheet
+        from foveal.cli.sheets import save, scene_sheet
 
-        scene_sheet(scene, found).save(sheet)
+        save(scene_sheet(scene, found), sheet)

@@ -10,8 +10,10 @@ import click
 
 from foveal.cli.inputs import IMAGE, load
 from foveal.cli.options import (
+    COUNT,
     SAMPLE_ID,
     PictureFile,
+    Whole,
     box_option,
     json_option,
     sheet_option,
@@ -21,14 +23,14 @@ from foveal.cli.output import counted, listed_values, print_json, print_table, r
 from foveal_client import Client
 from foveal_client.results import Box, Node, Sample
 
-PAGE = 1000
+PAGE = 10_000
 
 
 @click.command()
 @click.option("--label", metavar="L", help="Only this label's samples.")
 @click.option("--unlabelled", is_flag=True, help="Only samples without a label.")
 @click.option("--after", type=SAMPLE_ID, default=0, metavar="ID", help="Start after this sample.")
-@click.option("--limit", type=SAMPLE_ID, metavar="N", help="List at most N.")
+@click.option("--limit", type=COUNT, metavar="N", help="List at most N.")
 @sheet_option
 @json_option
 @with_client
@@ -44,7 +46,7 @@ def samples(
     """List samples, oldest first."""
     if unlabelled and label is not None:
         raise click.UsageError("Give either --label or --unlabelled.")
-    found = list(islice(_paged(client, label, unlabelled, after), limit))
+    found = list(islice(_paged(client, label, unlabelled, after, min(limit or PAGE, PAGE)), limit))
     if as_json:
         print_json(found)
     elif found:
@@ -55,14 +57,16 @@ def samples(
     else:
         remark("No samples.")
     if sheet:
-        from foveal.cli.sheets import samples_sheet
+        from foveal.cli.sheets import samples_sheet, save
 
-        samples_sheet(client, found).save(sheet)
+        save(samples_sheet(client, found), sheet)
 
 
-def _paged(client: Client, label: str | None, unlabelled: bool, after: int) -> Iterator[Sample]:
+def _paged(
+    client: Client, label: str | None, unlabelled: bool, after: int, size: int
+) -> Iterator[Sample]:
     while True:
-        page = client.samples(label, unlabelled=unlabelled, after=after, limit=PAGE)
+        page = client.samples(label, unlabelled=unlabelled, after=after, limit=size)
         yield from page.samples
         if page.next is None:
             return
@@ -93,7 +97,7 @@ def image(client: Client, id: int, out: Path, box: Box | None, as_json: bool) ->
 
 
 @click.command()
-@click.option("--depth", type=click.IntRange(0), default=1, metavar="N", help="Show N generations.")
+@click.option("--depth", type=Whole(0), default=1, metavar="N", help="Show N generations.")
 @click.option("--trace", type=IMAGE, metavar="IMAGE", help="Show the path that this image takes.")
 @json_option
 @with_client

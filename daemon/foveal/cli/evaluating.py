@@ -49,8 +49,9 @@ def evaluate(client: Client, sheet: Path | None, as_json: bool) -> None:
             say(advice)
     if sheet:
         from foveal.cli.matrix import confusion_matrix
+        from foveal.cli.sheets import save
 
-        confusion_matrix(report).save(sheet)
+        save(confusion_matrix(report), sheet)
 
 
 def _print_part(title: str, headings: list[str], rows: Sequence[Sequence[object]]) -> None:

@@ -7,6 +7,7 @@ import click
 
 from foveal.cli.inputs import IMAGE, load
 from foveal.cli.options import (
+    COUNT,
     SAMPLE_ID,
     Numbers,
     box_option,
@@ -14,12 +15,10 @@ from foveal.cli.options import (
     sheet_option,
     with_patient_client,
 )
-from foveal.cli.output import print_json, print_table, remark
+from foveal.cli.output import decimals, print_json, print_table, remark
 from foveal.cli.progress import wait_for
 from foveal_client import Client
 from foveal_client.results import Box, Cost, Hits
-
-COUNT = click.IntRange(1)
 
 
 @click.command()
@@ -76,17 +75,21 @@ def find(
     if hits.truncated:
         remark("There are more hits than these; narrow the search to see them all.")
     if sheet:
-        from foveal.cli.sheets import hits_sheet
+        from foveal.cli.sheets import hits_sheet, save
 
-        hits_sheet(client, source, box, hits).save(sheet)
+        save(hits_sheet(client, source, box, hits), sheet)
 
 
 def _print_hits(hits: Hits) -> None:
     if not hits:
         remark("No hits.")
+    distances = decimals([hit.distance for hit in hits])
     print_table(
         [">distance", ">id", ">x", ">y", ">width", ">height", ">scale", "label", "path"],
-        [(f"{h.distance:.5g}", h.id, *h.box, f"{h.scale:g}", h.label, h.path) for h in hits],
+        [
+            (d, h.id, *h.box, f"{h.scale:g}", h.label, h.path)
+            for d, h in zip(distances, hits, strict=True)
+        ],
     )
     if hits.cost:
         _print_cost(hits.cost)

@@ -2,21 +2,24 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, NamedTuple
 
 import click
 
-from foveal.cli.output import print_json, remark
-from foveal.cli.progress import progress
 from foveal_client import BadImage, BadRequest
-
-Result = TypeVar("Result")
 
 IMAGE = click.Path(allow_dash=True, readable=False)
 images_argument = click.argument("images", metavar="IMAGE...", type=IMAGE, nargs=-1, required=True)
+
+
+class Input(NamedTuple):
+    name: str
+    folder: str | None = None
+    """The argument below which it was found."""
+    path: bytes = b""
+    """Its place in that folder."""
 
 
 def load(name: str) -> Any:
@@ -41,65 +44,26 @@ def _standard_input() -> bytes:
     return kept["stdin"]
 
 
-def expand(names: Sequence[str]) -> Iterator[str]:
-    """The names, with each folder replaced by the files below it that are not hidden."""
+def expand(names: Sequence[str]) -> list[Input]:
+    """The names, with each folder replaced by the files that a daemon would see in it."""
+    inputs: list[Input] = []
     for name in names:
-        if not os.path.isdir(name):
-            yield name
-            continue
-        for folder, folders, files in os.walk(name, onerror=_raise):
-            folders[:] = sorted(filter(_visible, folders))
-            paths = (os.path.join(folder, file) for file in sorted(filter(_visible, files)))
-            yield from filter(os.path.isfile, paths)
-
-
-def _visible(name: str) -> bool:
-    return not name.startswith(".")
-
-
-def _raise(error: OSError) -> None:
-    raise error
-
-
-@dataclass
-class Outcomes(Generic[Result]):
-    """What became of each image, in order: its result, or why it was refused."""
-
-    entries: list[tuple[str, Result | BadRequest]]
-
-    @property
-    def results(self) -> list[tuple[str, Result]]:
-        return [(name, r) for name, r in self.entries if not isinstance(r, BadRequest)]
-
-    def print_json(self, fields: Callable[[Result], dict[str, Any]]) -> None:
-        print_json(
-            [
-                {"image": name, **({"error": str(r)} if isinstance(r, BadRequest) else fields(r))}
-                for name, r in self.entries
-            ]
-        )
-
-    def fail_if_refused(self) -> None:
-        refused = [(name, r) for name, r in self.entries if isinstance(r, BadRequest)]
-        for name, error in refused:
-            remark(f"Error: {error}" if name in str(error) else f"Error: {name}: {error}")
-        if refused:
-            raise click.exceptions.Exit(1)
-
-
-def for_each_image(
-    names: Sequence[str], description: str, call: Callable[[Any], Result]
-) -> Outcomes[Result]:
-    """Call with every image. One that is refused does not stop the others."""
-    files = list(expand(names))
-    if not files:
+        inputs += _files_below(name) if os.path.isdir(name) else [Input(name)]
+    if not inputs:
         raise BadRequest(f"there are no files in {', '.join(names)}; name some images")
-    outcomes: Outcomes[Result] = Outcomes([])
-    with progress(description) as report:
-        for done, name in enumerate(files):
-            report(done, len(files))
-            try:
-                outcomes.entries.append((name, call(load(name))))
-            except BadRequest as error:
-                outcomes.entries.append((name, error))
-    return outcomes
+    return inputs
+
+
+def _files_below(folder: str) -> Iterator[Input]:
+    from foveal.ingest import stamps
+    from foveal.ingest.survey import Survey
+
+    def named(path: bytes) -> str:
+        return os.path.join(folder, os.fsdecode(path))
+
+    listing = Survey(Path(folder), ignore=(), state=Path(folder)).walk()
+    for path, reason in listing.unreadable.items():
+        raise BadRequest(f"cannot read {named(path)}: {reason}; nothing was done")
+    for path, stamp in sorted(listing.files.items()):
+        if stamps.kind(stamp) != stamps.Kind.SPECIAL:  # reading a pipe would never end
+            yield Input(named(path), folder, path)

@@ -1,10 +1,10 @@
-"""Listing, creating and deleting collections and routes."""
+"""Listing, creating and deleting collections."""
 
 from typing import Any
 
 import click
 
-from foveal.cli.options import Assignment, json_option, with_patient_client
+from foveal.cli.options import Assignment, json_option, with_patient_client, yes_option
 from foveal.cli.output import print_json, say
 from foveal.cli.progress import wait_for
 from foveal_client import Client
@@ -18,7 +18,7 @@ from foveal_client import Client
 @click.option("--accept", type=float, metavar="SHARE", help="The share of known images to accept.")
 @click.option("--circular", type=Assignment(), multiple=True, help="A value, and its period.")
 @click.option("--drop", metavar="NAME", help="Delete a collection, with all that it holds.")
-@click.option("--yes", is_flag=True, help="Do not ask before deleting.")
+@yes_option
 @json_option
 @with_patient_client
 def collections(

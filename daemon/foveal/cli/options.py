@@ -14,6 +14,32 @@ from foveal_client import Client
 Command = Callable[..., Any]
 
 DEFAULT_TIMEOUT = 60.0
+SHEET_MARK = "A foveal contact sheet"
+
+
+class Whole(click.ParamType):
+    """As click.IntRange, without the range's formula in the help."""
+
+    name = "N"
+
+    def __init__(self, least: int) -> None:
+        self.least = least
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> int:
+        with suppress(ValueError):
+            if self.least <= int(value) < 2**63:
+                return int(value)
+        self.fail(f"{value!r} is not a whole number, {self.least} or more", param, ctx)
+
+
+class Seconds(click.ParamType):
+    name = "SECONDS"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> float:
+        with suppress(ValueError):
+            if float(value) > 0:
+                return float(value)
+        self.fail(f"{value!r} is not a positive number of seconds", param, ctx)
 
 
 class Numbers(click.ParamType):
@@ -56,14 +82,29 @@ class PictureFile(click.Path):
         return path
 
 
-SAMPLE_ID = click.IntRange(0, 2**63 - 1)
+class SheetFile(PictureFile):
+    """It may replace only a sheet: `--sheet *.jpg` must not cost the first photograph."""
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        path = super().convert(value, param, ctx)
+        if path.is_file():
+            with path.open("rb") as file:
+                head = file.read(256)
+            if head and SHEET_MARK.encode() not in head:
+                self.fail(f"{value!r} exists, and is no sheet; choose another name", param, ctx)
+        return path
+
+
+SAMPLE_ID = Whole(0)
+COUNT = Whole(1)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+yes_option = click.option("--yes", is_flag=True, help="Do not ask before deleting.")
 box_option = click.option(
     "--box", type=Numbers("X,Y,W,H", int, 4), help="Use only this part of the image."
 )
 sheet_option = click.option(
-    "--sheet", type=PictureFile(), metavar="OUT.png", help="Also draw the result as a picture."
+    "--sheet", type=SheetFile(), metavar="OUT.png", help="Also draw the result as a picture."
 )
 
 
@@ -81,8 +122,7 @@ def with_client(command: Command, default_timeout: float = DEFAULT_TIMEOUT) -> C
     @click.option("--key", type=click.Path(), help="The key file for tcp. [env: FOVEAL_KEY]")
     @click.option(
         "--timeout",
-        type=click.FloatRange(0, min_open=True),
-        metavar="SECONDS",
+        type=Seconds(),
         help="How long to wait for the daemon to start, and for each answer.",
     )
     @functools.wraps(command)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -72,6 +73,13 @@ def print_facts(facts: Mapping[str, object]) -> None:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def decimals(numbers: Sequence[float]) -> list[str]:
+    """A column of numbers with their points aligned, the largest to four figures."""
+    largest = max(map(abs, numbers), default=0)
+    places = max(0, 3 - math.floor(math.log10(largest))) if 0 < largest < math.inf else 0
+    return [f"{number:.{places}f}" for number in numbers]
 
 
 def listed_values(values: Mapping[str, float]) -> str:

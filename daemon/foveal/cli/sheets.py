@@ -1,25 +1,32 @@
 """Contact sheets: results as rows of captioned pictures."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, PngImagePlugin
 
 from foveal import images
 from foveal.cli.drawing import FAINT, INK, MARK, PAPER, WELL, fitted, font
 from foveal.cli.inputs import load
+from foveal.cli.options import SHEET_MARK
 from foveal.cli.output import remark
-from foveal_client import BadRequest, Client, NotFound
-from foveal_client.results import Answer, Box, Detection, Hits, Sample
+from foveal.cli.progress import progress
+from foveal_client import BadRequest, Client, NotFound, Offline
+from foveal_client.results import Answer, Box, Detection, Hit, Hits, Sample
+from foveal_client.routes import Frame
 
 SIDE = 192
 GAP = 12
 LINE = 17
 MOST_TILES = 600
+ROUTE_TILES = 96
+FETCHERS = 4
 SCENE_SIDE = 1600
 
 Item = TypeVar("Item")
@@ -27,9 +34,16 @@ Item = TypeVar("Item")
 
 @dataclass
 class Tile:
-    picture: Image.Image | None
+    picture: Callable[[], Image.Image]
     title: str
     notes: Sequence[str] = ()
+
+
+def save(sheet: Image.Image, file: Path) -> None:
+    """Write it with the mark that lets a later sheet replace it. Each format takes its options."""
+    text = PngImagePlugin.PngInfo()
+    text.add_text("Comment", SHEET_MARK)
+    sheet.save(file, pnginfo=text, compress_level=3, comment=SHEET_MARK, quality=90)
 
 
 def answers_sheet(
@@ -57,8 +71,7 @@ def hits_sheet(client: Client, source: str | int, box: Box | None, hits: Hits) -
         pattern = Tile(_stored(client, source, box), "pattern", [f"sample {source}"])
     tiles = []
     for rank, hit in enumerate(_first(hits, MOST_TILES // 2), 1):
-        if whole := _stored(client, hit.id):
-            _outline(whole, hit.box, whole.width / client.sample(hit.id).width)
+        whole = partial(_outlined, client, hit)
         place = [f"at {hit.x}, {hit.y}", f"{hit.width} x {hit.height}, scale {hit.scale:g}"]
         tiles += [
             Tile(whole, f"{rank}. {hit.label or ''}", [hit.path or f"sample {hit.id}"]),
@@ -75,9 +88,23 @@ def samples_sheet(client: Client, samples: Sequence[Sample]) -> Image.Image:
     return _laid_out(_in_rows(tiles, 8))
 
 
+def route_sheet(client: Client, name: str, frames: Sequence[Frame]) -> Image.Image:
+    """Frames at even steps along the route."""
+
+    def tile(frame: Frame) -> Tile:
+        return Tile(
+            lambda: _fit(client.route_image(name, frame.index, longest=SIDE), SIDE),
+            f"frame {frame.index}",
+            [f"{value} {number:.4g}" for value, number in frame.values.items()][:2],
+        )
+
+    step = len(frames) // ROUTE_TILES + 1
+    return _laid_out(_in_rows([tile(frame) for frame in frames[::step]], 8))
+
+
 def scene_sheet(name: str, found: Sequence[Detection]) -> Image.Image:
     """The scene, with what was found in it outlined and named."""
-    picture = _read(name)
+    picture = _decoded(load(name))
     scene = _fit(picture.encoded(picture.depth, SCENE_SIDE), min(SCENE_SIDE, 3 * picture.width))
     zoom = scene.width / picture.width
     draw = ImageDraw.Draw(scene)
@@ -96,26 +123,47 @@ def _first(items: Sequence[Item], most: int) -> Sequence[Item]:
     return items[:most]
 
 
-def _read(name: str) -> images.Picture:
-    image = load(name)
+def _decoded(image: Any) -> images.Picture:
     if isinstance(image, Path):
         image = image.read_bytes()
     return images.decode(image) if isinstance(image, bytes) else images.from_array(image)
 
 
-def _given(name: str, box: Box | None) -> Image.Image | None:
-    """The user's image as the daemon saw it; None for a vector."""
-    with suppress(BadRequest):
-        picture = _read(name)
+def _given(name: str, box: Box | None) -> Callable[[], Image.Image]:
+    """The user's image as the daemon saw it."""
+    image = load(name)
+
+    def draw() -> Image.Image:
+        picture = _decoded(image)
         return _fit((picture.crop(box) if box else picture).encoded(picture.depth, SIDE), SIDE)
-    return None
+
+    return draw
 
 
-def _stored(client: Client, id: int, box: Box | None = None) -> Image.Image | None:
-    """None for a vector, or a sample that was forgotten meanwhile."""
-    with suppress(BadRequest, NotFound):
-        return _fit(client.image(id, box=box, longest=SIDE), SIDE)
-    return None
+def _stored(client: Client, id: int, box: Box | None = None) -> Callable[[], Image.Image]:
+    return lambda: _fit(client.image(id, box=box, longest=SIDE), SIDE)
+
+
+def _outlined(client: Client, hit: Hit) -> Image.Image:
+    whole = _stored(client, hit.id)()
+    _outline(whole, hit.box, whole.width / client.sample(hit.id).width)
+    return whole
+
+
+def _pictures(tiles: Sequence[Tile]) -> list[Image.Image | None]:
+    """None for a vector, and for a sample that was forgotten meanwhile or whose file is away."""
+
+    def fetch(tile: Tile) -> Image.Image | None:
+        with suppress(BadRequest, NotFound, Offline):
+            return tile.picture()
+        return None
+
+    pictures = []
+    with progress("Drawing") as report, ThreadPoolExecutor(FETCHERS) as pool:
+        for picture in pool.map(fetch, tiles):
+            pictures.append(picture)
+            report(len(pictures), len(tiles))
+    return pictures
 
 
 def _fit(encoded: bytes, side: int) -> Image.Image:
@@ -141,13 +189,14 @@ def _laid_out(rows: list[list[Tile]]) -> Image.Image:
     columns = max(map(len, rows), default=1)
     sheet = Image.new("RGB", (GAP + columns * across, GAP + len(rows) * down), PAPER)
     draw = ImageDraw.Draw(sheet)
+    pictures = iter(_pictures([tile for row in rows for tile in row]))
     for r, row in enumerate(rows):
         for c, tile in enumerate(row):
             x, y = GAP + c * across, GAP + r * down
             draw.rectangle((x, y, x + SIDE - 1, y + SIDE - 1), WELL)
-            if tile.picture:
-                width, height = tile.picture.size
-                sheet.paste(tile.picture, (x + (SIDE - width) // 2, y + (SIDE - height) // 2))
+            if picture := next(pictures):
+                width, height = picture.size
+                sheet.paste(picture, (x + (SIDE - width) // 2, y + (SIDE - height) // 2))
             for line, text in enumerate([tile.title, *tile.notes]):
                 size, colour = (12, FAINT) if line else (14, INK)
                 place = x, y + SIDE + 4 + line * LINE

@@ -1,13 +1,19 @@
 """Changing what is known: `learn`, `relabel` and `forget`."""
 
+import os
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import click
 
-from foveal.cli.inputs import for_each_image, images_argument
+from foveal.cli.batches import in_batches
+from foveal.cli.inputs import Input, expand, images_argument, load
 from foveal.cli.options import SAMPLE_ID, Assignment, box_option, json_option, with_client
 from foveal.cli.output import counted, print_json, print_table, say
-from foveal_client import Client
+from foveal.cli.progress import wait_for
+from foveal_client import BadRequest, Client
+from foveal_client.results import Box, Values
 
 
 @click.command()
@@ -23,24 +29,59 @@ def learn(
     images: list[str],
     label: str | None,
     values: list[tuple[str, float]],
+    box: Box | None,
+    only_if_wrong: bool,
     as_json: bool,
-    **how: Any,
 ) -> None:
     """Add images to the collection.
 
-    An IMAGE is a file, a folder of files, or - for standard input.
+    An IMAGE is a file, a folder of files, or - for standard input. Without --label, a folder's
+    files are labelled as in a watched folder: by their subfolders, or by its labels.csv.
     """
-    outcomes = for_each_image(
-        images, "Learning", lambda image: client.learn(image, label, values=dict(values), **how)
-    )
+    inputs = expand(images)
+    said = _said_by_folders(inputs)
+    labels = {i: label if label is not None or i not in said else said[i][0] for i in inputs}
+    numbers = {i: (said[i][1] if i in said else {}) | dict(values) for i in inputs}
+
+    def teach(batch: Sequence[Input]) -> list[int | None]:
+        loaded = [load(image.name) for image in batch]
+        named, valued = [labels[image] for image in batch], [numbers[image] for image in batch]
+        if box:
+            how: dict[str, Any] = {"box": box, "only_if_wrong": only_if_wrong}
+            return [client.learn(loaded[0], named[0], values=valued[0], **how)]
+        return client.learn_many(loaded, named, values=valued, only_if_wrong=only_if_wrong)
+
+    outcomes = in_batches(inputs, "Learning", teach, singly=bool(box))
     if as_json:
-        outcomes.print_json(lambda id: {"id": id, "label": label})
+        outcomes.print_json(lambda image, id: {"id": id, "label": labels[image]})
     else:
         print_table(
             [">id", "label", "image"],
-            [("(known)" if id is None else id, label, name) for name, id in outcomes.results],
+            [("(known)" if id is None else id, labels[i], i.name) for i, id in outcomes.results],
         )
-    outcomes.fail_if_refused()
+    outcomes.fail_unless_complete()
+
+
+def _said_by_folders(inputs: Sequence[Input]) -> dict[Input, tuple[str | None, Values]]:
+    """The label and values of each image that was found in a folder."""
+    folders = {image.folder for image in inputs if image.folder}
+    if not folders:
+        return {}
+    from foveal.ingest import sheet
+    from foveal.ingest.labels import folder_label
+
+    rows: dict[str | None, dict[str, sheet.Row]] = {}
+    for folder in folders:
+        file = Path(folder, "labels.csv")
+        try:
+            rows[folder] = sheet.parse(file.read_bytes()) if file.is_file() else {}
+        except BadRequest as error:
+            raise BadRequest(f"{file}: {error}; nothing was learned") from None
+    said = {}
+    for image in filter(lambda image: image.folder, inputs):
+        row = rows[image.folder].get(sheet.key(os.fsdecode(image.path))) or sheet.Row(None, {})
+        said[image] = row.label or folder_label(image.path), row.values
+    return said
 
 
 @click.command()
@@ -79,7 +120,9 @@ def forget(client: Client, ids: list[int], label: str | None, as_json: bool) -> 
         client.forget(set(ids))
         count = len(set(ids))
     else:
-        count = client.forget_label(label, timeout=client.timeout)
+        count = wait_for(
+            client, "Forgetting", lambda: client.forget_label(label, timeout=client.timeout)
+        )
     if as_json:
         print_json({"forgotten": count})
     else:

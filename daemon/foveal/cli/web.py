@@ -1,12 +1,14 @@
 """`foveal web`."""
 
 import copy
+from contextlib import suppress
 
 import click
 
+from foveal.cli.connecting import ABSENT_SECONDS
 from foveal.cli.options import json_option, with_client
 from foveal.cli.output import print_json, remark, say
-from foveal_client import Client
+from foveal_client import Client, Timeout
 
 
 @click.command()
@@ -23,6 +25,9 @@ def web(client: Client, port: int, as_json: bool) -> None:
     from foveal.web import serve
 
     def connect(collection: str | None) -> Client:
+        # With no daemon, a call would hold one of the browser's few connections for a minute.
+        with suppress(Timeout):
+            client.collections(timeout=ABSENT_SECONDS)
         chosen = copy.copy(client)  # it shares the connections
         chosen.collection = collection or client.collection
         return chosen

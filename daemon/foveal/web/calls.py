@@ -11,10 +11,11 @@ from msgspec import Meta
 
 from foveal import images
 from foveal_client import Client, NotFound
-from foveal_client.results import Box
+from foveal_client.results import Box, Values
 
 LONG_SECONDS = 600
 PREVIEW_SIDE = 1600
+PAGE = 10_000
 
 
 class Call(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
@@ -63,7 +64,7 @@ class Trace(Query):
 
 
 class Learn(Query):
-    label: str
+    label: str | None
 
     def run(self, client: Client, upload: bytes) -> Any:
         return client.learn(self.image(client, upload), self.label, box=self.part)
@@ -98,11 +99,11 @@ class Samples(Call):
         return client.samples(**msgspec.structs.asdict(self)).samples
 
 
-class Ids(Samples):
-    """The ids alone, for selecting a long run of samples."""
+class Labels(Samples):
+    """Pairs of an id and its label, for selecting a long run of samples."""
 
     def run(self, client: Client, upload: bytes) -> Any:
-        return [sample.id for sample in super().run(client, upload)]
+        return [(sample.id, sample.label) for sample in super().run(client, upload)]
 
 
 class Sample(Call):
@@ -163,15 +164,50 @@ class Image(Call):
         return client.image(self.id, box=self.box, longest=self.longest)
 
 
+class Routes(Call):
+    def run(self, client: Client, upload: bytes) -> Any:
+        return client.routes()
+
+
+class Route(Call):
+    """The number of frames, and for each value a column with an entry for every frame."""
+
+    name: str
+
+    def run(self, client: Client, upload: bytes) -> Any:
+        rows: list[Values] = []
+        while frames := client.route_frames(self.name, start=len(rows), limit=PAGE):
+            rows += [frame.values for frame in frames]
+        names = dict.fromkeys(name for row in rows for name in row)
+        return {"frames": len(rows), "values": {n: [row.get(n) for row in rows] for n in names}}
+
+
+class ForgetRoute(Call):
+    name: str
+
+    def run(self, client: Client, upload: bytes) -> Any:
+        return client.forget_route(self.name, timeout=LONG_SECONDS)
+
+
+class Frame(Call):
+    name: str
+    index: int
+    longest: int
+
+    def run(self, client: Client, upload: bytes) -> Any:
+        return client.route_image(self.name, self.index, longest=self.longest)
+
+
 def _by_name(*calls: type[Call]) -> dict[str, type[Call]]:
     return {call.__name__.lower(): call for call in calls}
 
 
 CALLS = _by_name(
     *(Status, Preview, Recognize, Trace, Learn, Find),
-    *(Samples, Ids, Sample, Relabel, Forget, Evaluate, Skipped, Sync, Tree, Node),
+    *(Samples, Labels, Sample, Relabel, Forget, Evaluate, Skipped, Sync, Tree, Node),
+    *(Routes, Route, ForgetRoute),
 )
-PICTURES = _by_name(Image)
+PICTURES = _by_name(Image, Frame)
 """The calls that an <img> makes."""
 
 

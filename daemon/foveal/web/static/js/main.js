@@ -27,7 +27,7 @@ let shown = null;
 function show() {
   if (!status) return;
   const [name, params] = location.hash.slice(1).split("?");
-  const focused = main.contains(document.activeElement);
+  const focused = main.contains(document.activeElement) && document.activeElement;
   shown = Object.hasOwn(VIEWS, name) ? name : "recognise";
   visit?.abort();
   visit = new AbortController();
@@ -36,7 +36,7 @@ function show() {
   document.title = `${TABS[tab]} · foveal`;
   main.className = `view-${shown}`;
   fill(main, VIEWS[shown](visit.signal, new URLSearchParams(params)));
-  if (focused) main.focus();
+  if (focused) ([...main.querySelectorAll("a")].find((link) => link.href === focused.href) ?? main).focus();
   scrollTo(0, 0);
 }
 

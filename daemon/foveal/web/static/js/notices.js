@@ -3,8 +3,9 @@
 import { fill, h } from "./dom.js";
 import { sentence } from "./format.js";
 import { icon } from "./icons.js";
+import { gradually } from "./parts.js";
 
-const TOAST_MS = 7000;
+const TOAST_MS = 10000;
 
 /** Text in which `quoted` parts are commands. */
 export const prose = (text) => text.split("`").map((part, i) => (i % 2 ? h("code", part) : part));
@@ -50,12 +51,22 @@ export function slot(name, lifetime) {
   return element;
 }
 
+/** Pairs of a file's name and why it was not learned. */
+export const reasons = (pairs) =>
+  gradually("dl.skipped", pairs, ([name, reason]) => h("div", h("dt", name), h("dd", prose(sentence(reason)))), 100);
+
 export function toast(text, { undo, failed = false } = {}) {
-  const button = undo && h("button", { onclick: () => (note.remove(), undo()) }, "Undo");
-  const note = h(failed ? "div.toast.failed" : "div.toast", h("span", prose(text)), button);
+  const onclick = () => (note.remove(), attempt(null, undo));
+  const button = undo && h("button", { onclick, "aria-keyshortcuts": "Control+Z" }, "Undo");
+  const note = h(failed ? "div.toast.failed" : "div.toast", h("span", failed ? prose(text) : text), button);
+  const fade = () => (note.matches(":hover, :focus-within") ? setTimeout(fade, TOAST_MS) : note.remove());
   fill(document.getElementById("toasts"), note);
-  setTimeout(() => note.remove(), TOAST_MS);
+  setTimeout(fade, TOAST_MS);
 }
+
+addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
+  if (key === "z" && (ctrlKey || metaKey) && !target.matches("input")) document.querySelector(".toast button")?.click();
+});
 
 /** Run what a button does, with the button held meanwhile. Gives whether it succeeded. */
 export async function attempt(button, action) {

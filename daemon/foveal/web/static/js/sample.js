@@ -33,7 +33,7 @@ function show(sample) {
         hasPictures() && lead("#recognise", "Recognise"),
         status.patterns && lead("#find", "Find a part"),
         h("span.spacer"),
-        actionButton("button", "Relabel", closing(() => askToRelabel([id], sample.label ?? ""))),
+        actionButton("button", "Relabel", closing(() => askToRelabel([[id, sample.label]]))),
         actionButton("button.warning", "Forget", closing(() => askToForget([id]))),
       ),
     ),

@@ -2,6 +2,7 @@
 
 import { call } from "./api.js";
 import { fill, h } from "./dom.js";
+import { askToLearn } from "./edits.js";
 import { icon } from "./icons.js";
 import { attempt, slot } from "./notices.js";
 import { tile } from "./parts.js";
@@ -23,9 +24,14 @@ export function sourceCard(signal, hint, changed) {
   return element;
 }
 
-export function fileButton(name, text) {
-  const onchange = () => attempt(button, () => chooseFile(input.files[0])).then(() => (input.value = ""));
-  const input = h("input", { type: "file", hidden: true, onchange });
+/** Picks the image to ask about or, given `takeMany`, any number of files. */
+export function fileButton(name, text, takeMany) {
+  function onchange() {
+    const files = [...input.files];
+    input.value = "";
+    if (files.length) attempt(button, () => (takeMany ? takeMany(files) : chooseFile(files[0])));
+  }
+  const input = h("input", { type: "file", hidden: true, multiple: Boolean(takeMany), onchange });
   const button = h(name, { onclick: () => input.click() }, text);
   return [button, input];
 }
@@ -62,12 +68,12 @@ async function someSamples(signal) {
   return count > 0 && [h("h3", "Or take a sample"), h("div.tiles.four", tiles)];
 }
 
-/** Take an image that is dropped or pasted anywhere on the page. */
+/** Take what is dropped or pasted anywhere on the page: one image to ask about, or several to learn. */
 export function acceptImages(taken) {
   const take = (event, files) => {
     if (!files.length) return;
     event.preventDefault();
-    attempt(null, () => chooseFile(files[0]).then(taken));
+    attempt(null, () => (files.length > 1 ? askToLearn([...files]) : chooseFile(files[0]).then(taken)));
   };
   const mark = (on) => document.body.classList.toggle("dropping", on);
   addEventListener("paste", (event) => take(event, event.clipboardData.files));

@@ -7,6 +7,7 @@ import { openSample } from "../sample.js";
 import { colour } from "./colours.js";
 
 const MOST_IN_LEGEND = 20;
+const LONGEST_NAME = 24;
 
 export function scatter(points) {
   const groups = [...Map.groupBy(points, (point) => point.label)].sort((a, b) => b[1].length - a[1].length);
@@ -25,6 +26,7 @@ export function scatter(points) {
   }
 
   const layers = groups.map(([, members], i) => svg("g", { fill: colour(i) }, members.map(dot)));
+  const middle = ([label, members]) => [label, across(median(members, "x")), 100 - down(median(members, "y"))];
   const single = (chosen) => layers.forEach((layer, i) => layer.classList.toggle("dim", chosen !== null && i !== chosen));
   const key = ([label, members], i) => {
     const [on, off] = [() => single(i), () => single(null)];
@@ -33,7 +35,7 @@ export function scatter(points) {
   };
   const described = { role: "img", "aria-label": `A scatter plot of ${counted(points.length, "sample")}` };
   return [
-    h("div.scatter", svg("svg", described, layers), tip),
+    h("div.scatter", svg("svg", described, layers, names(groups.slice(0, MOST_IN_LEGEND).map(middle))), tip),
     h(
       "ul.legend",
       groups.slice(0, MOST_IN_LEGEND).map(key),
@@ -41,6 +43,20 @@ export function scatter(points) {
     ),
   ];
 }
+
+/** Each label beside the middle of its points, unless a larger group's is there already. */
+function names(middles) {
+  const placed = [];
+  for (const [label, x, y] of middles) {
+    const crowded = placed.some(([, a, b]) => Math.abs(a - x) < 14 && Math.abs(b - y) < 5);
+    if (label !== null && !crowded) placed.push([label, x, y]);
+  }
+  const side = (x) => (x > 70 ? { dx: -10, "text-anchor": "end" } : { dx: 10 });
+  const short = (label) => (label.length > LONGEST_NAME ? `${label.slice(0, LONGEST_NAME)}…` : label);
+  return placed.map(([label, x, y]) => svg("text", { x: `${x}%`, y: `${y}%`, dy: 4, ...side(x) }, short(label)));
+}
+
+const median = (points, axis) => points.map((point) => point[axis]).sort((a, b) => a - b)[points.length >> 1];
 
 /** Maps the values to percentages, with a margin at both ends. */
 function spread(values) {

@@ -2,14 +2,14 @@
 
 import { call } from "../api.js";
 import { fill, h } from "../dom.js";
-import { bytes, duration, sentence, whole } from "../format.js";
-import { actionButton, prose, slot, toast } from "../notices.js";
-import { card, facts, gradually, meter, tile } from "../parts.js";
+import { bytes, duration, whole } from "../format.js";
+import { actionButton, reasons, slot, toast } from "../notices.js";
+import { card, facts, meter, tile } from "../parts.js";
 import { openSample } from "../sample.js";
 import { onChange, onStatus, refresh, status } from "../status.js";
 import { collectionHeading } from "./sections.js";
 
-const LATEST = 16;
+const LATEST = 15;
 const RATE_SECONDS = 10;
 
 export function activity(signal) {
@@ -19,7 +19,7 @@ export function activity(signal) {
   onChange(signal, () => [status.skipped, status.last_scan], () => skipped.load("Loading", skippedFiles));
   return [
     collectionHeading(signal, "activity"),
-    h("div.stack", ingestion(signal), card("Latest samples", latest), card("Skipped files", skipped)),
+    h("div.stack", ingestion(signal), h("div.split", card("Skipped files", skipped), card("Latest samples", latest))),
   ];
 }
 
@@ -68,11 +68,10 @@ function ingestion(signal) {
 async function latestSamples(signal) {
   const samples = await call("samples", { offset: Math.max(0, status.samples - LATEST), limit: LATEST }, { signal });
   const tiles = samples.reverse().map((sample) => tile(sample, sample.id, () => openSample(sample.id)));
-  return tiles.length ? h("div.tiles.eight", tiles) : h("p.faint", "Nothing is learned yet.");
+  return tiles.length ? h("div.tiles.five", tiles) : h("p.faint", "Nothing is learned yet.");
 }
 
 async function skippedFiles(signal) {
   const files = await call("skipped", {}, { signal });
-  const row = ({ path, reason }) => h("div", h("dt", path), h("dd", prose(sentence(reason))));
-  return files.length ? gradually("dl.skipped", files, row, 100) : h("p.faint", "No file was skipped.");
+  return files.length ? reasons(files.map(({ path, reason }) => [path, reason])) : h("p.faint", "No file was skipped.");
 }

@@ -2,14 +2,15 @@
 
 import { call } from "../api.js";
 import { fill, h, link } from "../dom.js";
-import { askToForget, askToRelabel, onEdit } from "../edits.js";
+import { askToForget, askToLearn, askToRelabel, onEdit } from "../edits.js";
 import { counted, sorted, whole } from "../format.js";
 import { Grid } from "../grid.js";
 import { icon } from "../icons.js";
 import { actionButton, attempt, empty } from "../notices.js";
 import { labelText, thumbnail } from "../parts.js";
 import { openSample } from "../sample.js";
-import { labelCount, onChange, status, trouble, unlabelledCount } from "../status.js";
+import { fileButton } from "../source.js";
+import { hasPictures, labelCount, onChange, status, trouble, unlabelledCount } from "../status.js";
 import { collectionHeading } from "./sections.js";
 
 const MOST_LABELS = 300;
@@ -22,10 +23,15 @@ export function collection(signal, params) {
   const browser = [labelList(signal, filter), samples(signal, filter)];
   const advice = status.folder
     ? "Put images in the watched folder, in a subfolder for each label. They appear here as they are learned."
-    : "Teach an image under Recognise, or run `foveal learn IMAGE --label L`.";
-  const draw = () => fill(body, status.samples ? browser : empty("collection", "Nothing is learned yet", advice));
+    : "Add some here, or run `foveal learn FOLDER`.";
+  const nothing = empty("collection", "Nothing is learned yet", advice, addButton("button.primary", null));
+  const draw = () => fill(body, status.samples ? browser : nothing);
   onChange(signal, () => status.samples > 0, draw);
   return [collectionHeading(signal, "collection"), body];
+}
+
+function addButton(name, label) {
+  return h("span", hasPictures() && fileButton(name, "Add images", (files) => askToLearn(files, label)));
 }
 
 // The view is built anew for each label; these keep the user's place in the list.
@@ -34,7 +40,7 @@ const place = { search: "", scroll: [0, 0] };
 function labelList(signal, filter) {
   const list = h("div.entries", { onscroll: () => (place.scroll = [list.scrollLeft, list.scrollTop]) });
   const oninput = () => ((place.search = search.value), draw());
-  const search = h("input", { type: "search", placeholder: "Filter labels", "aria-label": "Filter labels", oninput });
+  const search = h("input", { type: "search", placeholder: "Filter", "aria-label": "Filter labels", oninput });
   const entry = (params, text, count, current) =>
     h("a", { href: link("collection", params), "aria-current": current }, text, h("span.faint", whole(count)));
 
@@ -59,7 +65,7 @@ function labelList(signal, filter) {
 }
 
 function samples(signal, filter) {
-  const selection = new Set();
+  const selection = new Map(); // each id, with its label
   const total = () => (filter.unlabelled ? unlabelledCount() : filter.label === null ? status.samples : labelCount(filter.label));
   let anchor = null;
 
@@ -82,7 +88,7 @@ function samples(signal, filter) {
       pressed: (sample, index, event) => {
         if (event.key === "Enter" || event.target.closest(".open")) return openSample(sample.id);
         if (event.shiftKey && anchor !== null) attempt(null, () => select(Math.min(anchor, index), Math.max(anchor, index) + 1));
-        else if (!selection.delete(sample.id)) selection.add(sample.id);
+        else if (!selection.delete(sample.id)) selection.set(sample.id, sample.label);
         anchor = index;
         update();
       },
@@ -92,7 +98,7 @@ function samples(signal, filter) {
   async function select(start, end) {
     for (let offset = start; offset < end; offset += IDS_AT_ONCE) {
       const limit = Math.min(IDS_AT_ONCE, end - offset);
-      for (const id of await call("ids", { ...filter, offset, limit }, { signal })) selection.add(id);
+      for (const pair of await call("labels", { ...filter, offset, limit }, { signal })) selection.set(...pair);
     }
     update();
   }
@@ -101,13 +107,14 @@ function samples(signal, filter) {
   const all = actionButton("button", "Select all", () => select(0, total()));
   const clear = h("button", { onclick: () => (selection.clear(), update(), grid.element.focus()) }, "Clear");
   const relabel = actionButton("button", "Relabel", () => askToRelabel([...selection]));
-  const forget = actionButton("button.warning", "Forget", () => askToForget([...selection]));
+  const forget = actionButton("button.warning", "Forget", () => askToForget([...selection.keys()]));
+  const add = addButton("button", filter.label);
   const none = empty("collection", "No samples here", "Choose another label.");
 
   function update() {
     fill(title, selection.size ? `${whole(selection.size)} selected` : counted(total(), "sample"));
-    clear.hidden = relabel.disabled = forget.disabled = !selection.size;
-    all.hidden = selection.size > 0;
+    clear.hidden = relabel.hidden = forget.hidden = !selection.size;
+    all.hidden = add.hidden = selection.size > 0;
     grid.element.hidden = !total();
     none.hidden = total() > 0;
     grid.redraw();
@@ -118,7 +125,7 @@ function samples(signal, filter) {
     const button = (chord ? { a: all } : { Escape: clear, Delete: forget, r: relabel })[event.key];
     if (!button) return;
     event.preventDefault();
-    button.click();
+    if (button === all || selection.size) button.click();
   });
   const reload = () => (grid.reset(total()), update());
   onChange(signal, () => [status.samples, status.labels, !trouble], reload);
@@ -128,6 +135,6 @@ function samples(signal, filter) {
     reload();
     grid.element.focus();
   });
-  const tools = h("div.row.tight", title, h("span.spacer"), all, clear, relabel, forget);
+  const tools = h("div.row.tight", title, h("span.spacer"), add, all, clear, relabel, forget);
   return h("section.card.samples", tools, grid.element, none);
 }

@@ -3,7 +3,7 @@
 import { call } from "../api.js";
 import { labelInput } from "../dialogs.js";
 import { form, h } from "../dom.js";
-import { forget, onEdit } from "../edits.js";
+import { forget, onEdit, relabel } from "../edits.js";
 import { number, percent } from "../format.js";
 import { icon } from "../icons.js";
 import { actionButton, attempt, empty, slot, toast } from "../notices.js";
@@ -37,9 +37,13 @@ export function recognise(signal) {
   async function teach(label) {
     // A whole sample is in the collection already: correct it, and do not add its twin.
     const correcting = query.sample !== undefined && !query.box;
-    if (correcting) await call("relabel", { ids: [query.sample], label });
-    const id = correcting ? null : await callAbout("learn", { label });
-    toast(`Learned as ${label}.`, { undo: id !== null && (() => attempt(null, () => forget([id]))) });
+    if (correcting) {
+      const sample = await call("sample", { id: query.sample });
+      await relabel([[sample.id, sample.label]], label);
+    } else {
+      const id = await callAbout("learn", { label });
+      toast(`Learned as ${label}.`, { undo: () => forget([id]) });
+    }
     await Promise.all([ask(), refresh()]);
     if (document.activeElement === document.body) result.querySelector(".teach button")?.focus();
   }

@@ -16,7 +16,10 @@ export function review(signal) {
       report(await call("evaluate", {}, { signal }), evaluate),
     );
   onEdit(signal, (ids) => {
-    for (const item of body.querySelectorAll(".case")) if (item.ids.some((id) => ids.includes(id))) dismiss(item);
+    const changed = new Set(ids);
+    const settled = [...body.querySelectorAll(".case")].filter((item) => item.ids.some((id) => changed.has(id)));
+    if (settled.length) settled.forEach(dismiss);
+    else evaluate(); // as after Undo
   });
   evaluate();
   return [collectionHeading(signal, "review"), body];
@@ -62,7 +65,7 @@ function suspect(sample) {
     [id],
     ["Labelled ", h("b", label), ", but looks like ", h("b", predicted)],
     `${sampleName(sample)} · confidence ${percent(confidence)}`,
-    actionButton("button.primary", h("span.name", "It is ", predicted), () => relabel([id], predicted)),
+    actionButton("button.primary", h("span.name", "It is ", predicted), () => relabel([[id, label]], predicted)),
     h("button", { onclick: () => dismiss(item) }, "Keep"),
   );
   return item;

@@ -42,7 +42,7 @@ function chip({ name, frames }, current) {
 async function deleted({ name, frames }) {
   const warning = h("p", h("b", name), ` and its ${counted(frames, "frame")} will be gone. This cannot be undone.`);
   if (!(await ask("Delete this route?", warning, h("button.danger", "Delete")))) return false;
-  await call("delete_route", { name });
+  await call("forgetroute", { name });
   toast("Deleted the route.");
   return true;
 }

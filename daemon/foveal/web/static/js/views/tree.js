@@ -57,19 +57,15 @@ function walker(signal, nodes, path, params) {
     const name = h("h2", { tabindex: -1 }, title(node));
     fill(
       overview,
-      h("nav.row.steps", { "aria-label": "Ancestors" }, ancestors.map(step), name),
-      facts("dl.figures", [
-        ["Samples", whole(node.size)],
-        ["Level", node.level],
-        ["Radius", number(node.radius)],
-        ["Children", whole(node.children.length)],
-        ["Projection", node.stale ? h("span.stale", "Stale") : "Fresh"],
-      ]),
+      h("div.row.node", h("nav.row.steps", { "aria-label": "Ancestors" }, ancestors.map(step), name), figures(node)),
       icicle(node, path, visit),
     );
     const rows = gradually("div.entries", node.children, (child) => childRow(child, node, path, visit), 12);
     fill(children, h("h2", "Children"), node.children.length ? rows : h("p.faint", "This node is a leaf."));
-    inside.load("Projecting", async (signal) => contents(await call("node", { id: node.id }, { signal }), node));
+    inside.load("Projecting", async (signal) => {
+      const gone = (error) => (error.code === "not_found" ? { points: [] } : Promise.reject(error));
+      return contents(await call("node", { id: node.id }, { signal }).catch(gone), node);
+    });
     if (moved) name.focus();
   }
 
@@ -77,11 +73,20 @@ function walker(signal, nodes, path, params) {
   const steps = path.filter((id) => nodes.has(id)).map((id) => step(nodes.get(id)));
   const trace = steps.length > 0 && h(
     "section.card.trace",
-    picture(query.url),
-    h("div", h("h2.name", "The path of ", query.name), h("nav.row.steps", { "aria-label": "Path" }, steps)),
+    h("div.row.tight", picture(query.url), h("h2.name", "The path of ", query.name)),
+    h("nav.row.steps", { "aria-label": "Path" }, steps),
   );
-  return [trace, overview, h("div.split.aside", inside, children)];
+  return [overview, h("div.split.aside.walk", inside, h("div.stack", trace, children))];
 }
+
+const figures = (node) =>
+  facts("dl.figures", [
+    ["Samples", whole(node.size)],
+    ["Level", node.level],
+    ["Radius", number(node.radius)],
+    ["Children", whole(node.children.length)],
+    ["Projection", node.stale ? h("span.stale", "Stale") : "Fresh"],
+  ]);
 
 function childRow(child, parent, path, visit) {
   return h(
@@ -94,6 +99,7 @@ function childRow(child, parent, path, visit) {
 }
 
 function contents({ points, pictures }, node) {
+  if (!points.length) return empty("tree", "The tree has changed", "Refresh to see it as it is now.");
   const shown = points.length < node.size ? `${whole(points.length)} of ${whole(node.size)}` : "";
   const figure = ([name, url]) => h("figure.tile", picture(url, name), h("figcaption.caption", name));
   const examples = points.filter((_, i) => i % Math.ceil(points.length / EXAMPLES) === 0);
