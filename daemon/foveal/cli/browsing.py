@@ -16,6 +16,7 @@ from foveal.cli.options import (
     Whole,
     box_option,
     json_option,
+    label_option,
     sheet_option,
     with_client,
 )
@@ -27,7 +28,7 @@ PAGE = 10_000
 
 
 @click.command()
-@click.option("--label", metavar="L", help="Only this label's samples.")
+@label_option("Only this label's samples.")
 @click.option("--unlabelled", is_flag=True, help="Only samples without a label.")
 @click.option("--after", type=SAMPLE_ID, default=0, metavar="ID", help="Start after this sample.")
 @click.option("--limit", type=COUNT, metavar="N", help="List at most N.")

@@ -12,6 +12,7 @@ from foveal.cli.options import (
     Numbers,
     box_option,
     json_option,
+    label_option,
     sheet_option,
     with_patient_client,
 )
@@ -36,7 +37,7 @@ from foveal_client.results import Box, Cost, Hits
 @click.option("--max-distance", type=float, metavar="D", help="Only hits this close.")
 @click.option("--per-image", type=COUNT, default=1, metavar="N", help="Up to N hits in an image.")
 @click.option("--stride", type=COUNT, default=1, metavar="N", help="Try every Nth offset.")
-@click.option("--label", metavar="L", help="Search only this label's samples.")
+@label_option("Search only this label's samples.")
 @click.option("--exclude-source", is_flag=True, help="Leave out the image of the pattern.")
 @click.option("--cost", is_flag=True, help="Report the work done at each level.")
 @sheet_option

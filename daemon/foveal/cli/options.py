@@ -1,6 +1,7 @@
 """The options and argument types that commands share."""
 
 import functools
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -9,11 +10,12 @@ from typing import Any
 import click
 
 from foveal.cli.connecting import await_daemon
-from foveal_client import Client
+from foveal_client import Client, FovealError
 
 Command = Callable[..., Any]
 
 DEFAULT_TIMEOUT = 60.0
+COMPLETION_SECONDS = 2.0
 SHEET_MARK = "A foveal contact sheet"
 
 
@@ -106,6 +108,23 @@ box_option = click.option(
 sheet_option = click.option(
     "--sheet", type=SheetFile(), metavar="OUT.png", help="Also draw the result as a picture."
 )
+
+
+def label_option(help: str) -> Callable[[Command], Command]:
+    return click.option("--label", metavar="L", help=help, shell_complete=complete_label)
+
+
+def complete_label(ctx: click.Context, _: click.Parameter, start: str) -> list[str]:
+    given = ctx.params
+    with suppress(FovealError):
+        collection = given["collection"] or "default"
+        with Client(given["endpoint"], collection, COMPLETION_SECONDS, key=given["key"]) as client:
+            labels = sorted(client.status().labels)
+        # bash puts a completion into the command line unquoted.
+        return [
+            name for name in labels if name.startswith(start) and re.fullmatch(r"[\w.-]+", name)
+        ]
+    return []
 
 
 def with_client(command: Command, default_timeout: float = DEFAULT_TIMEOUT) -> Command:

@@ -9,7 +9,14 @@ import click
 
 from foveal.cli.batches import in_batches
 from foveal.cli.inputs import Input, expand, images_argument, load
-from foveal.cli.options import SAMPLE_ID, Assignment, box_option, json_option, with_client
+from foveal.cli.options import (
+    SAMPLE_ID,
+    Assignment,
+    box_option,
+    json_option,
+    label_option,
+    with_client,
+)
 from foveal.cli.output import counted, print_json, print_table, say
 from foveal.cli.progress import wait_for
 from foveal_client import BadRequest, Client
@@ -18,7 +25,7 @@ from foveal_client.results import Box, Values
 
 @click.command()
 @images_argument
-@click.option("--label", metavar="L", help="What the images show.")
+@label_option("What the images show.")
 @click.option("--value", "values", type=Assignment(), multiple=True, help="A number to predict.")
 @box_option
 @click.option("--only-if-wrong", is_flag=True, help="Pass over images that are recognised already.")
@@ -106,7 +113,7 @@ def relabel(client: Client, words: list[str], none: bool, as_json: bool) -> None
 
 @click.command()
 @click.argument("ids", metavar="[ID]...", type=SAMPLE_ID, nargs=-1)
-@click.option("--label", metavar="L", help="Forget every sample of this label.")
+@label_option("Forget every sample of this label.")
 @json_option
 @with_client
 def forget(client: Client, ids: list[int], label: str | None, as_json: bool) -> None:
