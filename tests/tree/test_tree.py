@@ -50,6 +50,22 @@ class Oracle:
             node = children[distances.argmin()]
         return self.ids[node], False
 
+    def published(self, vector, paths):
+        """The keys in the leaves that the best paths reach, by distance from subspace."""
+        beam = [(0.0, 0)]
+        while any(self.forks[node] >= 0 for _, node in beam):
+            following = [pair for pair in beam if self.forks[pair[1]] < 0]
+            for node in (node for _, node in beam if self.forks[node] >= 0):
+                axes = self.arrays["projections"][self.forks[node]]
+                centred = vector - self.arrays["origins"][node]
+                outside = np.square(centred - axes.T @ axes @ centred).sum()
+                mdf = self.arrays["nodes"][node, 5] or len(axes)
+                for child in self.distances(node, vector)[0]:
+                    gaps = (axes @ centred - self.arrays["centres"][child])[:mdf]
+                    following.append((outside + np.square(gaps).sum(), child))
+            beam = sorted(following)[:paths]
+        return self.arrays["keys"][np.isin(self.arrays["leaves"], [node for _, node in beam])]
+
 
 @pytest.mark.parametrize("settings", [TreeSettings(), TreeSettings(ratio=2.0, scale=30.0)])
 def test_a_sample_founds_a_child_exactly_when_beyond_every_centre(settings):
@@ -112,6 +128,16 @@ def test_recall_floor_while_scanning_a_fraction(dimension, by_class):
     tree = grown(vectors[order], classes[order], step=200)
     assert recall(tree, vectors[order], queries, 10) >= 0.98
     assert 0 < tree.scanned / tree.queries < 2700
+
+
+@pytest.mark.parametrize("paths", [1, 4])
+def test_the_published_search_follows_its_formula(paths):
+    vectors, classes = blobs(1530, 32)
+    settings = TreeSettings(search="published", paths=paths)
+    tree = grown(vectors[:1500], classes[:1500], settings, step=100)
+    oracle = Oracle(tree)
+    for query, found in zip(vectors[1500:], tree.search(vectors[1500:], 1500)[0], strict=True):
+        assert sorted(found[found >= 0]) == sorted(oracle.published(query, paths))
 
 
 def test_more_published_paths_find_more_and_all_paths_find_everything():

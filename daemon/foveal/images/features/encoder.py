@@ -26,7 +26,10 @@ class EncoderFeatures(Features):
                 "in foveal's folder, run: pip install '.[deep]'"
             )
         try:
-            self._load(source)
+            try:  # so that a restart needs no network, and keeps the model that it had
+                self._load(source, offline=True)
+            except OSError:
+                self._load(source, offline=False)
             self.describe(np.zeros((8, 8), np.uint8))
         except Exception as error:  # transformers raises a dozen unrelated kinds
             raise BadRequest(
@@ -47,19 +50,20 @@ class EncoderFeatures(Features):
         vector = (output.last_hidden_state[:, 0] if pooled is None else pooled).numpy().ravel()
         return vector / max(float(np.linalg.norm(vector)), 1e-30)
 
-    def _load(self, source: str) -> None:
+    def _load(self, source: str, offline: bool) -> None:
         import torch
         from transformers import AutoImageProcessor, AutoModel
         from transformers.utils import logging
 
         logging.disable_progress_bar()
         # Pickled weights and a model's own code can both run anything, so neither is loaded.
+        options = {"trust_remote_code": False, "local_files_only": offline}
         model, report = AutoModel.from_pretrained(
             source,
             use_safetensors=True,
-            trust_remote_code=False,
             dtype=torch.float32,
             output_loading_info=True,
+            **options,
         )
         # Missing weights are filled at random. A classifier often lacks just the pooler, and then
         # its class token serves.
@@ -67,7 +71,7 @@ class EncoderFeatures(Features):
         if lacking := sorted(name for name in self._untrained if "pooler" not in name):
             raise ValueError(f"Its files lack {len(lacking)} weights, such as {lacking[0]}.")
         self._model: Any = getattr(model, "vision_model", model).eval()  # CLIP has a text half
-        self._processor = AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
+        self._processor = AutoImageProcessor.from_pretrained(source, **options)
         size = getattr(self._processor, "crop_size", None) or self._processor.size
         side = size.get("shortest_edge")
         self._size = size.get("width") or side, size.get("height") or side
