@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+
+from foveal.patterns import METRICS, Images, Pack, Query, Search, scan
 from support import brute_force
 from support.brute_force import assert_same, picture
-
-from foveal.patterns import METRICS, Images, Pack, Query, Search, search
 
 
 def find(images, query, threads=1):
@@ -19,7 +19,7 @@ def random_case(rng, metric):
     side = rng.choice([1, 3, 7, 12, 20, 35, 50, 70, 100])
     height, width = (int(side + rng.integers(0, side // 3 + 2)) for _ in range(2))
     images = {
-        int(i): picture(rng, *np.maximum((height, width) + rng.integers(-2, 30, 2), 1))
+        int(i): picture(rng, *np.maximum(rng.integers(-2, 30, 2) + np.array([height, width]), 1))
         for i in rng.permutation(50)[:7]
     }
     source = picture(rng, height + 21, width + 18)
@@ -46,9 +46,9 @@ def random_case(rng, metric):
 def route(request, monkeypatch):
     """Forces small images down each of the ways that large ones can take."""
     patience = {"bounds": 1e9, "fft": 1e-9, "bands": 6.0}[request.param]
-    monkeypatch.setattr(search, "_PATIENCE", patience)
+    monkeypatch.setattr(scan, "_PATIENCE", patience)
     if request.param == "bands":
-        monkeypatch.setattr(search, "_BAND_PIXELS", 1)
+        monkeypatch.setattr(scan, "_BAND_PIXELS", 1)
     return request.param
 
 

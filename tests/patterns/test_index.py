@@ -1,6 +1,5 @@
 """The pattern index on disk."""
 
-import math
 import os
 import resource
 import threading
@@ -8,18 +7,23 @@ import time
 
 import numpy as np
 import pytest
-from support import brute_force
-from support.brute_force import assert_same, picture
 
 from foveal.collection import pattern_index
-from foveal.collection.pattern_index import Damaged, PatternIndex, verify
+from foveal.collection.pattern_index import PatternIndex
 from foveal.patterns import Query
 from foveal.store import segments
-from foveal_client.errors import BadRequest, Timeout
+from foveal.store.segments import verify
+from foveal_client.errors import BadRequest, Timeout, Unavailable
+from support import brute_force
+from support.brute_force import assert_same, picture
 
 RNG = np.random.default_rng(0)
 IMAGES = {i: picture(RNG, *RNG.integers(30, 60, 2), "textured") for i in range(1, 13)}
 QUERY = Query(IMAGES[3][5:25, 7:24], k=None)
+
+
+def soon():
+    return time.monotonic() + 600
 
 
 def filled(folder, images=IMAGES):
@@ -31,7 +35,7 @@ def filled(folder, images=IMAGES):
 
 def assert_holds(index, images):
     assert sorted(index.ids()) == sorted(images)
-    assert_same(index.find(QUERY, deadline=math.inf).hits, brute_force.search(images, QUERY))
+    assert_same(index.find(QUERY, deadline=soon()).hits, brute_force.search(images, QUERY))
 
 
 def files(folder):
@@ -60,14 +64,14 @@ def test_any_sequence_of_changes_leaves_the_right_images(tmp_path, monkeypatch):
 
 
 def test_a_search_can_be_kept_to_some_images(tmp_path):
-    found = filled(tmp_path).find(QUERY, among=np.array([2, 3, 9]), excluding=3, deadline=math.inf)
+    found = filled(tmp_path).find(QUERY, among=np.array([2, 3, 9]), excluding=3, deadline=soon())
     assert_same(found.hits, brute_force.search({i: IMAGES[i] for i in (2, 9)}, QUERY))
 
 
 def test_an_empty_index_has_no_hits_and_a_pattern_too_large_is_explained(tmp_path):
-    assert PatternIndex(tmp_path).find(QUERY, deadline=math.inf).hits == []
+    assert PatternIndex(tmp_path).find(QUERY, deadline=soon()).hits == []
     with pytest.raises(BadRequest, match=r"larger than every image.*scales"):
-        filled(tmp_path).find(Query(np.zeros((70, 9), np.uint8)), deadline=math.inf)
+        filled(tmp_path).find(Query(np.zeros((70, 9), np.uint8)), deadline=soon())
 
 
 def test_a_search_past_its_deadline_stops_working(tmp_path):
@@ -90,7 +94,8 @@ def test_flush_takes_removed_pixels_off_the_disk(tmp_path):
     index.flush()
     assert not any(secret in path.read_bytes() for path in files(tmp_path))
     index.remove(list(IMAGES))
-    assert index.maintain()
+    while index.maintain():
+        pass
     assert files(tmp_path) == []
 
 
@@ -122,18 +127,34 @@ HARMS = {
 
 
 @pytest.mark.parametrize("harm", HARMS)
-def test_damage_while_running_is_named_and_can_be_mended(tmp_path, harm):
+def test_find_waits_while_damage_is_mended(tmp_path, harm):
     index = filled(tmp_path)
     index.flush()
     assert_holds(index, IMAGES)
     time.sleep(0.02)  # file times are coarse
     HARMS[harm](*files(tmp_path))
-    with pytest.raises(Damaged):
-        index.find(QUERY, deadline=math.inf)
-    assert len(index.ids()) == 0
-    for image_id, pixels in IMAGES.items():
-        index.add(image_id, pixels)
+
+    def mend():
+        for image_id in index.backlog.next(99):
+            index.add(image_id, IMAGES[image_id])
+            index.backlog.done([image_id])
+
+    index.backlog.wake = threading.Timer(0.02, mend).start
+    assert_same(index.find(QUERY, deadline=soon()).hits, brute_force.search(IMAGES, QUERY))
     assert_holds(index, IMAGES)
+
+
+@pytest.mark.parametrize("notice", [PatternIndex.flush, PatternIndex.ids])
+def test_damage_that_is_not_mended_never_gives_a_partial_result(tmp_path, notice):
+    index = filled(tmp_path)
+    index.flush()
+    assert_holds(index, IMAGES)
+    HARMS["deleted"](*files(tmp_path))
+    notice(index)
+    assert len(index.backlog) == (len(IMAGES) if notice is PatternIndex.flush else 0)
+    for _ in range(2):
+        with pytest.raises(Unavailable, match="12 samples to go"):
+            index.find(QUERY, deadline=time.monotonic() + 0.3)
 
 
 @pytest.mark.parametrize("at", [0, 16, 23, 24, 32, 40, 48, 60, 400, 9000])
@@ -142,9 +163,8 @@ def test_no_flipped_bit_survives_a_restart(tmp_path, at):
     flip(*files(tmp_path), at)
     assert len(verify(tmp_path)) == 1
     index = PatternIndex(tmp_path)
-    if len(index.ids()):
-        with pytest.raises(Damaged):
-            index.find(QUERY, deadline=math.inf)
+    while index.maintain():
+        pass
     assert len(index.ids()) == 0
     assert files(tmp_path) == []
 
@@ -193,7 +213,7 @@ def test_searches_are_right_while_segments_are_rewritten(tmp_path):
     writer.start()
     try:
         for _ in range(100):
-            assert_same(index.find(QUERY, deadline=math.inf).hits, expected)
+            assert_same(index.find(QUERY, deadline=soon()).hits, expected)
     finally:
         stop.set()
         writer.join()

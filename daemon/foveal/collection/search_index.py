@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from foveal.collection.index import Backlog, Index
+from foveal.collection.index import Index
 from foveal.collection.originals import Original
 from foveal.collection.pattern_index import PatternIndex
 from foveal.images import Picture
@@ -15,10 +15,9 @@ from foveal.store.catalogue import Catalogue
 
 class SearchIndex(Index):
     def __init__(self, folder: Path, ray: str | None, catalogue: Catalogue) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
         warm_up()
-        self.backlog = Backlog("the pattern index")
         self.patterns = PatternIndex(folder, ray)
+        self.backlog = self.patterns.backlog
         self.reconcile(self.patterns.ids(), catalogue.ids(), outdated=np.empty(0, np.int64))
 
     def derive(self, original: Original, depth: int) -> np.ndarray:

@@ -1,20 +1,23 @@
 """Exact sub-pattern search by the hierarchical linear subspace method. See docs/patterns.md.
 
-pyramid     what is kept of an image
-query       what is asked and answered
-plan        what is made of a pattern
-kernels     the bounds, and branch and bound; `simd` has their vectors
-exhaustive  the FFT, for where bounds do not help
-search      threads and the order of the work; `tally` has the best hits so far
+query, tally       what is asked and answered; the best hits so far
+pyramid            what is kept of an image
+plan, templates    what is made of a pattern
+search, scan       threads, and the order of the work
+sieve, stages      the compiled search, which `layout` describes
+intervals, cones   its lower bounds, for L2 and for correlation
+exact              distances, from the pixels
+exhaustive         every window at once by `fourier`, for where bounds do not help
+simd               the kernels' vectors
 """
 
 import numpy as np
 
 from foveal.patterns.pyramid import Images, Pack
-from foveal.patterns.query import METRICS, Found, Hit, Query
+from foveal.patterns.query import METRICS, Choice, Found, Hit, Query
 from foveal.patterns.search import Search
 
-__all__ = ["METRICS", "Found", "Hit", "Images", "Pack", "Query", "Search", "warm_up"]
+__all__ = ["METRICS", "Choice", "Found", "Hit", "Images", "Pack", "Query", "Search", "warm_up"]
 
 
 def warm_up() -> None:

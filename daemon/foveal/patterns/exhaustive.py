@@ -2,44 +2,65 @@
 
 import ctypes
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import fft
 
-from foveal.patterns import kernels
+from foveal.patterns import exact, fourier
+from foveal.patterns.exact import Doubles
 from foveal.patterns.plan import Pattern
 from foveal.patterns.pyramid import HEIGHT, PIXELS, WIDTH, Integers, Pixels
 from foveal.patterns.query import Hit
 
-Distances = NDArray[np.float64]
+_SPECTRA = 64
 
 
 def pixels_of(image: Integers) -> Pixels:
     """The pixels that a row of a table names, in place."""
     height, width = int(image[HEIGHT]), int(image[WIDTH])
-    memory = (ctypes.c_uint8 * (height * width)).from_address(int(image[PIXELS]))
+    memory = memoryview((ctypes.c_uint8 * (height * width)).from_address(int(image[PIXELS])))
     return np.frombuffer(memory, np.uint8).reshape(height, width)
+
+
+class Distances(NamedTuple):
+    """Of the windows on the stride's grid."""
+
+    values: Doubles
+    """(rows, columns). A row means nothing where its minimum is infinite."""
+    minima: Doubles
+
+    def best(self) -> tuple[float, int, int]:
+        """(distance, row, column)"""
+        row = int(self.minima.argmin())
+        return float(self.minima[row]), row, int(self.values[row].argmin())
+
+    def rule_out(self, rows: slice, columns: slice) -> None:
+        self.values[rows, columns] = np.inf
+        minima = self.minima[rows]
+        np.copyto(minima, self.values[rows].min(axis=1), where=minima < np.inf)
 
 
 class Exhaustive:
     def __init__(self, pattern: Pattern) -> None:
         self._plan = pattern.plan
-        self._spectrum = lru_cache(8)(lambda shape: fft.rfft2(pattern.pixels, shape).conj())
+        self._spectrum = lru_cache(_SPECTRA)(partial(fourier.spectrum_of, pattern.pixels))
 
-    def distances(self, pixels: Pixels) -> Distances:
-        """The distance of each window on the stride's grid, as (rows, columns)."""
+    def distances(self, pixels: Pixels, limit: float) -> Distances:
+        """`pixels` is any part of an image in a pack. Rows beyond the limit may be left out."""
         plan = self._plan
-        height, width = pixels.shape
-        shape = fft.next_fast_len(height, real=True), fft.next_fast_len(width, real=True)
-        # Doubles keep each dot product well within 1/2 of the whole number that it is.
-        spectrum = fft.fft(fft.rfft(pixels, shape[1]), shape[0], axis=0, overwrite_x=True)
-        spectrum *= self._spectrum(shape)
-        rows = fft.ifft(spectrum, axis=0, overwrite_x=True)[: height - plan.height + 1]
-        found = fft.irfft(rows, shape[1], overwrite_x=True)
-        kernels.distances(plan, pixels, found)
-        return found[:: plan.stride, : width - plan.width + 1 : plan.stride]
+        rows, columns = len(pixels) - plan.height + 1, pixels.shape[1] - plan.width + 1
+        half = (rows + 1) // 2
+        height = fourier.length_for(half + plan.height - 1)
+        width = fourier.length_for(pixels.shape[1])
+        room = fourier.aligned(height + width + height * width // fourier.LANES)
+        found, minima = np.empty((2 * half, columns + -columns % fourier.LANES)), np.empty(rows)
+        area = pixels.ctypes.data, pixels.strides[0], *pixels.shape
+        axes = fourier.axis(height), fourier.axis(width)
+        fourier.correlate(area, self._spectrum(height, width), *axes, room, found)
+        exact.distances(plan, np.ascontiguousarray(pixels), limit, found, minima)
+        grid = slice(None, None, plan.stride)
+        return Distances(found[:rows, :columns][grid, grid], minima[grid])
 
 
 def occurrences(
@@ -49,22 +70,22 @@ def occurrences(
 
     `maps` has the distances for each scale of the pattern, and is used up.
     """
-    row_minima = [distances.min(axis=1) for _, distances in maps]
     while True:
         candidates = []
-        for (pattern, distances), minima in zip(maps, row_minima, strict=True):
-            row = int(minima.argmin())
-            x, y = int(distances[row].argmin()) * stride, row * stride
+        for pattern, distances in maps:
+            distance, row, column = distances.best()
             height, width = pattern.pixels.shape
-            candidates.append(Hit(image_id, x, y, width, height, pattern.scale, float(minima[row])))
+            place = column * stride, row * stride, width, height
+            candidates.append(Hit(image_id, *place, pattern.scale, distance))
         hit = min(candidates, key=Hit.rank)
         if hit.distance == np.inf:
             return
         yield hit
-        for (pattern, distances), minima in zip(maps, row_minima, strict=True):
-            rows = _overlapping(hit.y, hit.height, pattern.plan.height, stride)
-            distances[rows, _overlapping(hit.x, hit.width, pattern.plan.width, stride)] = np.inf
-            minima[rows] = distances[rows].min(axis=1)
+        for pattern, distances in maps:
+            distances.rule_out(
+                _overlapping(hit.y, hit.height, pattern.plan.height, stride),
+                _overlapping(hit.x, hit.width, pattern.plan.width, stride),
+            )
 
 
 def _overlapping(start: int, length: int, window: int, stride: int) -> slice:

@@ -11,8 +11,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from foveal.compiling import kernel
 
 Pixels = NDArray[np.uint8]
 Integers = NDArray[np.int64]
@@ -23,7 +24,7 @@ CELL_BYTES = 4
 ALIGNED, LOW, HIGH = range(3)
 PLANES = 3 * len(BLOCKS) + 1
 """The pixels are the last."""
-PADDING = 64
+PADDING = 256
 """Bytes after the last plane, since a vector may be read from the very end of a row."""
 
 # The columns of a table of images; the planes' addresses follow.
@@ -116,7 +117,7 @@ class Boxes:
         return self._sums, self._squares
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _double(sums: NDArray[np.int32], side: int) -> None:
     """Turns sums over boxes of `side` into sums over boxes of twice that, in place."""
     height, width = sums.shape
@@ -130,7 +131,7 @@ def _double(sums: NDArray[np.int32], side: int) -> None:
             row[x] = tall[x] + right[x]
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@kernel()
 def _summarise(
     sums: NDArray[np.int32],
     squares: NDArray[np.int32],

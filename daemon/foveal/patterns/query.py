@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from foveal.patterns.pyramid import HEIGHT, WIDTH, Integers, Pixels
+from foveal.patterns.pyramid import ID, Images, Integers, Pixels
 from foveal_client.errors import BadRequest, TooLarge
 
 METRICS = ("l2", "correlation")
@@ -40,6 +40,20 @@ class Found(NamedTuple):
     truncated: bool
     """Whether more hits lie within `max_distance`, or MAX_HITS, than were returned."""
     cost: dict[str, Any]
+
+
+class Choice(NamedTuple):
+    """Which images a search is kept to."""
+
+    among: Integers | None = None
+    excluding: int | None = None
+
+    def of(self, images: Images) -> Images:
+        if self.among is not None:
+            images = images.where(np.isin(images.table[:, ID], self.among))
+        if self.excluding is not None:
+            images = images.where(images.table[:, ID] != self.excluding)
+        return images
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,10 +106,11 @@ class Query:
     def resized(self, shape: tuple[int, int]) -> Pixels:
         return np.array(Image.fromarray(self.pattern).resize(shape[::-1], Image.Resampling.BICUBIC))
 
-    def check_fits(self, table: Integers) -> None:
-        """Refuses a pattern that no image of a table could hold, unless the table is empty."""
-        heights, widths = table[:, HEIGHT], table[:, WIDTH]
-        if len(table) and not any(((heights >= h) & (widths >= w)).any() for h, w in self.shapes()):
+    def check_fits(self, shapes: Integers) -> None:
+        """Refuses a pattern that none of the images (n, 2) could hold, unless there are none."""
+        heights, widths = shapes.T
+        fits = (((heights >= h) & (widths >= w)).any() for h, w in self.shapes())
+        if len(shapes) and not any(fits):
             height, width = min(self.shapes())
             largest = np.argmax(heights * widths)
             raise BadRequest(

@@ -1,163 +1,337 @@
-"""256-bit integer vectors for the search kernels.
+"""Vectors for the search kernels.
 
 The kernels work on rows of a few dozen numbers, too short for numba's own vectoriser. These are
-generic LLVM operations: one instruction each under AVX2, and a few on any other processor.
+generic LLVM operations, which compile for any processor: a long vector becomes several registers.
 
-A `Vector` is 8 *lanes* of 32 bits, and a lane is two *words* of 16 bits. Memory is named by plain
-integer addresses, and nothing here checks them.
+A vector's *lanes* are 32-bit integers, each also two *words* of 16 bits, or else doubles. `+`, `-`
+and `*` work lane by lane, modulo 2**32 for integers, and their right side may be a number. So may
+that of `<`, which is signed and gives a bit for each lane. Memory is named by plain addresses,
+and nothing here checks them.
 """
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import NDArray
+
+Vector = Any
+
+# Without numba's reference counts, handing an array to a function costs nothing.
+inline = njit(error_model="numpy", _nrt=False, forceinline=True)
 
 _I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
-_LANES, _WORDS = ir.VectorType(_I32, 8), ir.VectorType(_I16, 16)
+_F64 = ir.DoubleType()
 
 
 class _VectorType(types.Type):
-    pass
-
-
-Vector, Int = _VectorType("foveal.Vector"), types.int64
+    def __init__(self, element: Any, lanes: int) -> None:
+        super().__init__(f"foveal.{element}x{lanes}")
+        self.element, self.lanes = element, lanes
 
 
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _LANES)
+    def __init__(self, manager: Any, kind: _VectorType) -> None:
+        element = manager.lookup(kind.element).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(element, kind.lanes))
 
 
-def _operation(result: Any, *arguments: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Makes a function that emits LLVM code callable from a kernel."""
+def _unary(result: Callable[[Any], Any]) -> Callable[[Callable[..., Any]], Any]:
+    """Makes a function that emits LLVM code callable from a kernel, given its result's type."""
 
     def decorate(emit: Callable[..., Any]) -> Any:
-        typed = result(*arguments), lambda _context, code, _signature, values: emit(code, *values)
-        if len(arguments) == 1:
-            return intrinsic(lambda _context, a: typed)
-        return intrinsic(lambda _context, a, b: typed)
+        return intrinsic(lambda _, a: (result(a)(a), lambda _, code, __, v: emit(code, *v)))
 
     return decorate
 
 
-def _read(code: Any, address: Any, kind: Any) -> Any:
-    return code.load(code.inttoptr(address, kind.as_pointer()), align=1)
+def _binary(result: Callable[[Any], Any]) -> Callable[[Callable[..., Any]], Any]:
+    def decorate(emit: Callable[..., Any]) -> Any:
+        return intrinsic(lambda _, a, b: (result(a)(a, b), lambda _, code, __, v: emit(code, *v)))
+
+    return decorate
 
 
-def _call(code: Any, name: str, result: Any, *values: Any) -> Any:
+def _maker(element: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Likewise for a function of an integer and a constant number of lanes."""
+
+    def decorate(emit: Callable[..., Any]) -> Any:
+        def typed(_: Any, value: Any, lanes: Any) -> Any:
+            count = lanes.literal_value
+            signature = _VectorType(element, count)(types.int64, lanes)
+            return signature, lambda _, code, __, values: emit(code, values[0], count)
+
+        return intrinsic(prefer_literal=True)(typed)
+
+    return decorate
+
+
+def _same(kind: Any) -> Any:
+    return kind
+
+
+def _integer(_: Any) -> Any:
+    return types.int64
+
+
+def _doubles(kind: Any) -> Any:
+    return _VectorType(types.float64, kind.lanes)
+
+
+def _read(code: Any, address: Any, element: Any, count: int) -> Any:
+    return code.load(code.inttoptr(address, ir.VectorType(element, count).as_pointer()), align=1)
+
+
+def _like(vector: Any, element: Any) -> Any:
+    return ir.VectorType(element, vector.type.count)
+
+
+def _words(code: Any, lanes: Any) -> Any:
+    return code.bitcast(lanes, ir.VectorType(_I16, 2 * lanes.type.count))
+
+
+def _llvm(code: Any, name: str, result: Any, *values: Any) -> Any:
+    """Calls the LLVM intrinsic of that name for the type of the first value."""
+    first = values[0].type
     kind = ir.FunctionType(result, [value.type for value in values])
+    name = f"llvm.{name}.v{first.count}{first.element.intrinsic_name}"
     return code.call(cgutils.get_or_insert_function(code.module, kind, name), values)
 
 
-def _repeat(code: Any, lane: Any) -> Any:
-    first = code.insert_element(_LANES(ir.Undefined), lane, _I32(0))
-    return code.shuffle_vector(first, first, _LANES([0] * 8))
+def _pick(code: Any, a: Any, b: Any, order: list[int]) -> Any:
+    return code.shuffle_vector(a, b, ir.VectorType(_I32, len(order))(order))
 
 
-@_operation(Vector, Int)
-def load(code: Any, address: Any) -> Any:
-    return _read(code, address, _LANES)
+def _repeat(code: Any, value: Any, count: int) -> Any:
+    first = code.insert_element(ir.VectorType(value.type, count)(ir.Undefined), value, _I32(0))
+    return _pick(code, first, first, [0] * count)
 
 
-@_operation(Vector, Int)
-def load_bytes(code: Any, address: Any) -> Any:
-    """16 bytes, each widened to a word."""
-    return code.bitcast(code.zext(_read(code, address, ir.VectorType(_I8, 16)), _WORDS), _LANES)
+def _operator(*functions: Any, result: Any = _same) -> Callable[[Callable[..., Any]], None]:
+    def typer(a: Any, b: Any) -> Any:
+        return result(a) if isinstance(a, _VectorType) else None
+
+    def decorate(emit: Callable[..., Any]) -> None:
+        def lower(context: Any, code: Any, signature: Any, values: Any) -> Any:
+            (left, right), (a, b) = signature.args, values
+            if left != right:
+                b = _repeat(code, context.cast(code, b, right, left.element), left.lanes)
+            return emit(code, a, b, left.element == types.float64)
+
+        for function in functions:
+            type_callable(function)(lambda _: typer)
+            lower_builtin(function, _VectorType, types.Any)(lower)
+
+    return decorate
 
 
-@_operation(Vector, Int)
-def load_repeated(code: Any, address: Any) -> Any:
-    """The 32 bits at an address, in every lane."""
-    return _repeat(code, _read(code, address, _I32))
+# In and out.
 
 
-@_operation(Vector, Int)
-def repeated(code: Any, value: Any) -> Any:
+@inline
+def address_of(array: NDArray[Any]) -> Any:
+    return np.int64(array.ctypes.data)
+
+
+@_maker(types.int32)
+def load(code: Any, address: Any, lanes: int) -> Any:
+    return _read(code, address, _I32, lanes)
+
+
+@_maker(types.float64)
+def load_doubles(code: Any, address: Any, lanes: int) -> Any:
+    return _read(code, address, _F64, lanes)
+
+
+@_maker(types.int32)
+def load_repeated(code: Any, address: Any, lanes: int) -> Any:
+    """The same 32 bits in every lane."""
+    return _pick(code, *[_read(code, address, _I32, 1)] * 2, [0] * lanes)
+
+
+@_maker(types.int32)
+def load_bytes(code: Any, address: Any, lanes: int) -> Any:
+    """A byte in each word."""
+    words = code.zext(_read(code, address, _I8, 2 * lanes), ir.VectorType(_I16, 2 * lanes))
+    return code.bitcast(words, ir.VectorType(_I32, lanes))
+
+
+@_maker(types.int32)
+def repeated(code: Any, value: Any, lanes: int) -> Any:
     """The low 32 bits of an integer, in every lane."""
-    return _repeat(code, code.trunc(value, _I32))
+    return _repeat(code, code.trunc(value, _I32), lanes)
 
 
-@_operation(types.none, Int, Vector)
-def store(code: Any, address: Any, lanes: Any) -> Any:
-    code.store(lanes, code.inttoptr(address, _LANES.as_pointer()), align=1)
+@_maker(types.int32)
+def counting(code: Any, first: Any, lanes: int) -> Any:
+    steps = ir.VectorType(_I32, lanes)(list(range(lanes)))
+    return code.add(_repeat(code, code.trunc(first, _I32), lanes), steps)
+
+
+@_maker(types.int32)
+def first_words(code: Any, count: Any, lanes: int) -> Any:
+    """A mask of so many words, at most 2**31."""
+    places = ir.VectorType(_I32, 2 * lanes)(list(range(2 * lanes)))
+    inside = code.icmp_signed("<", places, _repeat(code, code.trunc(count, _I32), 2 * lanes))
+    return code.bitcast(code.sext(inside, _like(places, _I16)), ir.VectorType(_I32, lanes))
+
+
+@_binary(lambda _: types.none)
+def store(code: Any, lanes: Any, address: Any) -> Any:
+    code.store(lanes, code.inttoptr(address, lanes.type.as_pointer()), align=1)
     return cgutils.voidptr_t(None)
 
 
-@_operation(types.int32, Int, Int)
-def element(code: Any, address: Any, index: Any) -> Any:
-    """One of the int32 that start at an address."""
-    return code.load(code.gep(code.inttoptr(address, _I32.as_pointer()), [index]), align=1)
+@_binary(lambda kind: kind.element)
+def lane(code: Any, lanes: Any, index: Any) -> Any:
+    return code.extract_element(lanes, index)
 
 
-@_operation(types.none, Int)
-def prefetch(code: Any, address: Any) -> Any:
-    """Starts bringing an address into the cache. It never faults."""
-    target = code.inttoptr(address, cgutils.voidptr_t)
-    _call(code, "llvm.prefetch.p0", ir.VoidType(), target, _I32(0), _I32(3), _I32(1))
-    return cgutils.voidptr_t(None)
+# Word by word.
 
 
-@_operation(Vector, Vector, Vector)
-def add(code: Any, a: Any, b: Any) -> Any:
-    """Lane by lane, modulo 2**32."""
-    return code.add(a, b)
-
-
-@_operation(Vector, Vector, Vector)
-def masked(code: Any, a: Any, mask: Any) -> Any:
-    return code.and_(a, mask)
-
-
-@_operation(Vector, Vector, Vector)
+@_binary(_same)
 def difference(code: Any, a: Any, b: Any) -> Any:
-    """a - b, word by word."""
-    return code.bitcast(code.sub(code.bitcast(a, _WORDS), code.bitcast(b, _WORDS)), _LANES)
+    return code.bitcast(code.sub(_words(code, a), _words(code, b)), a.type)
 
 
-@_operation(Vector, Vector, Vector)
+@_binary(_same)
 def excess(code: Any, a: Any, b: Any) -> Any:
-    """max(a - b, 0), word by word, unsigned."""
-    words = code.bitcast(a, _WORDS), code.bitcast(b, _WORDS)
-    return code.bitcast(_call(code, "llvm.usub.sat.v16i16", _WORDS, *words), _LANES)
+    """max(a - b, 0), unsigned."""
+    x, y = _words(code, a), _words(code, b)
+    return code.bitcast(_llvm(code, "usub.sat", x.type, x, y), a.type)
 
 
-@_operation(Vector, Vector, Vector)
+@_binary(_same)
 def products(code: Any, a: Any, b: Any) -> Any:
     """Multiplies signed words, and adds the two products of each lane."""
-    wide = (code.sext(code.bitcast(v, _WORDS), ir.VectorType(_I32, 16)) for v in (a, b))
-    both = code.mul(*wide)
-    halves = (code.shuffle_vector(both, both, _LANES(list(range(i, 16, 2)))) for i in (0, 1))
-    return code.add(*halves)
+    count = 2 * a.type.count
+    both = code.mul(*(code.sext(_words(code, v), ir.VectorType(_I32, count)) for v in (a, b)))
+    return code.add(*(_pick(code, both, both, list(range(i, count, 2))) for i in (0, 1)))
 
 
-@_operation(Int, Vector)
+# Lane by lane.
+
+
+@_operator(operator.add, operator.iadd)
+def _add(code: Any, a: Any, b: Any, doubles: bool) -> Any:
+    return code.fadd(a, b) if doubles else code.add(a, b)
+
+
+@_operator(operator.sub)
+def _subtract(code: Any, a: Any, b: Any, doubles: bool) -> Any:
+    return code.fsub(a, b) if doubles else code.sub(a, b)
+
+
+@_operator(operator.mul)
+def _multiply(code: Any, a: Any, b: Any, doubles: bool) -> Any:
+    return code.fmul(a, b) if doubles else code.mul(a, b)
+
+
+@_operator(operator.and_)
+def _mask(code: Any, a: Any, b: Any, _: bool) -> Any:
+    return code.and_(a, b)
+
+
+@_operator(operator.rshift)
+def _shift(code: Any, a: Any, b: Any, _: bool) -> Any:
+    """Unsigned."""
+    return code.lshr(a, b)
+
+
+@_operator(operator.lt, result=_integer)
+def _below(code: Any, a: Any, b: Any, doubles: bool) -> Any:
+    bits = code.fcmp_ordered("<", a, b) if doubles else code.icmp_signed("<", a, b)
+    return code.zext(code.bitcast(bits, ir.IntType(a.type.count)), _I64)
+
+
+@_binary(_same)
+def least(code: Any, a: Any, b: Any) -> Any:
+    """Unsigned."""
+    return _llvm(code, "umin", a.type, a, b)
+
+
+@_unary(_doubles)
+def signed(code: Any, a: Any) -> Any:
+    """Integers as doubles."""
+    return code.sitofp(a, _like(a, _F64))
+
+
+@_unary(_doubles)
+def unsigned(code: Any, a: Any) -> Any:
+    return code.uitofp(a, _like(a, _F64))
+
+
+@_unary(_same)
+def root(code: Any, a: Any) -> Any:
+    """Of doubles; 0 for a negative one."""
+    zeros = a.type([0.0] * a.type.count)
+    return _llvm(code, "sqrt", a.type, code.select(code.fcmp_ordered(">", a, zeros), a, zeros))
+
+
+# Across the lanes.
+
+
+@_unary(_integer)
 def total(code: Any, lanes: Any) -> Any:
     """The sum of the lanes, unsigned."""
-    wide = code.zext(lanes, ir.VectorType(_I64, 8))
-    return _call(code, "llvm.vector.reduce.add.v8i64", _I64, wide)
+    return _llvm(code, "vector.reduce.add", _I64, code.zext(lanes, _like(lanes, _I64)))
 
 
-@_operation(Int, Vector)
-def signed_total(code: Any, lanes: Any) -> Any:
-    """The sum of the lanes, modulo 2**32: right if the sum fits, whatever the lanes did."""
-    return code.sext(_call(code, "llvm.vector.reduce.add.v8i32", _I32, lanes), _I64)
+@_unary(_integer)
+def lowest_bit(code: Any, bits: Any) -> Any:
+    return code.cttz(bits, ir.IntType(1)(0))
 
 
-@_operation(Int, Vector, Vector)
-def at_most(code: Any, a: Any, b: Any) -> Any:
-    """A bit for each lane in which a <= b, unsigned."""
-    return code.zext(code.bitcast(code.icmp_unsigned("<=", a, b), _I8), _I64)
+# Eight complex numbers, as 16 doubles: the real parts, and then the imaginary ones.
+
+_REAL, _IMAGINARY = list(range(8)), list(range(8, 16))
+_COMPLEX = _VectorType(types.float64, 16)
 
 
-@_operation(Int, Vector, Int)
-def lane(code: Any, lanes: Any, index: Any) -> Any:
-    return code.zext(code.extract_element(lanes, index), _I64)
+@_binary(lambda _: _COMPLEX)
+def complex_from_bytes(code: Any, real: Any, imaginary: Any) -> Any:
+    parts = (_read(code, address, _I8, 8) for address in (real, imaginary))
+    return code.uitofp(_pick(code, *parts, _REAL + _IMAGINARY), ir.VectorType(_F64, 16))
 
 
-@_operation(Int, Int)
-def highest_bit(code: Any, bits: Any) -> Any:
-    return code.sub(_I64(63), code.ctlz(bits, ir.IntType(1)(0)))
+@_binary(lambda _: _COMPLEX)
+def complex_repeated(code: Any, real: Any, imaginary: Any) -> Any:
+    return _pick(code, _repeat(code, real, 8), _repeat(code, imaginary, 8), _REAL + _IMAGINARY)
+
+
+@_unary(lambda _: types.UniTuple(_VectorType(types.float64, 8), 2))
+def complex_parts(code: Any, a: Any) -> Any:
+    return cgutils.pack_array(code, [_pick(code, a, a, part) for part in (_REAL, _IMAGINARY)])
+
+
+def _times_i(code: Any, a: Any) -> Any:
+    return _pick(code, a, code.fneg(a), [16 + lane for lane in _IMAGINARY] + _REAL)
+
+
+times_i = _unary(_same)(_times_i)
+
+
+@_binary(_same)
+def complex_product(code: Any, a: Any, b: Any) -> Any:
+    real, imaginary = (_pick(code, b, b, 2 * part) for part in (_REAL, _IMAGINARY))
+    return _llvm(code, "fmuladd", a.type, _times_i(code, a), imaginary, code.fmul(a, real))
+
+
+@_unary(_same)
+def complex_transposed(code: Any, vectors: Any) -> Any:
+    """Of a tuple of eight vectors. Three perfect shuffles transpose a square of eight."""
+    rows = cgutils.unpack_tuple(code, vectors)
+    halves = [
+        [part + first + lane + other for part in (0, 8) for lane in range(4) for other in (0, 16)]
+        for first in (0, 4)
+    ]
+    for _ in range(3):
+        rows = [_pick(code, rows[i], rows[i + 4], half) for i in range(4) for half in halves]
+    return cgutils.pack_array(code, rows)

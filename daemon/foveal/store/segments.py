@@ -95,6 +95,7 @@ def write(path: Path, parts: Sequence[Part]) -> Segment:
     table = np.concatenate(rows).astype("<i8")
     body = xxhash.xxh3_64()
     unfinished = path.with_suffix(UNFINISHED)
+    path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with unfinished.open("wb", buffering=1 << 20) as file:
             file.seek(_HEADER.size)
@@ -112,6 +113,18 @@ def write(path: Path, parts: Sequence[Part]) -> Segment:
         unfinished.unlink(missing_ok=True)
     sync_folder(path.parent)
     return Segment(path)
+
+
+def verify(folder: Path) -> list[str]:
+    """Reads every segment, changing nothing, and says what is wrong."""
+    problems = []
+    for path in sorted(folder.glob(f"*{SUFFIX}")):
+        try:
+            Segment(path).check()
+        except Damaged as error:
+            if path.exists():  # a running daemon may just have merged it away
+                problems.append(str(error))
+    return problems
 
 
 def sync_folder(folder: Path) -> None:

@@ -48,7 +48,6 @@ def find(call: Call, args: Find) -> dict[str, Any]:
         max_distance=args.max_distance,
         per_image=args.per_image,
     )
-    index.backlog.wait(call.deadline, for_stuck=True)
     found = index.patterns.find(
         query,
         among=None if args.label is None else collection.labelled(clean_label(args.label)),

@@ -1,0 +1,142 @@
+"""The search for one scale of the pattern, as tasks for threads."""
+
+import math
+import threading
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from foveal.patterns import sieve
+from foveal.patterns.exhaustive import Distances, Exhaustive, pixels_of
+from foveal.patterns.layout import JOB, PHASE_LANES, TILE, WINDOW, WORK, Desk, Records
+from foveal.patterns.plan import Pattern
+from foveal.patterns.pyramid import HEIGHT, ID, WIDTH, Integers, Pixels
+from foveal.patterns.query import Hit
+from foveal.patterns.tally import Best, Cost
+
+Task = Callable[[], "Task | None"]
+"""Some milliseconds of work. It returns what is left to do of it, if anything."""
+
+_BAND_PIXELS = 1 << 18
+"""A larger image is searched in bands, so that threads share it and an FFT stays small."""
+_TASK_EFFORT = 10_000_000
+_PATIENCE = 0.7
+"""The share of an FFT's effort that one stage may take before the FFT takes over."""
+_SEEDS = 64
+"""So many of the most promising jobs, and two for each hit wanted, set the first limit."""
+
+
+class Scan:
+    def __init__(
+        self, pattern: Pattern, table: Integers, jobs: Records, best: Best, wanted: int
+    ) -> None:
+        self.pattern = pattern
+        self._table, self._jobs, self._best, self._wanted = table, jobs, best, wanted
+        self._exhaustive = Exhaustive(pattern)
+        self._widths = table[:, WIDTH][jobs["image"]]
+        self._most_windows = int(((jobs["bottom"] - jobs["top"]) * self._widths).max())
+        self._leading = jobs[:0]
+        self._desks: dict[int, Desk] = {}
+
+    def ranking(self, threads: int) -> list[Task]:
+        """Guesses which jobs are the best."""
+        leaders = np.full(min(_SEEDS + 2 * self._wanted, 1024), math.inf)
+
+        def guess(jobs: Records) -> None:
+            # Threads race on the leaders. That may spoil a guess, but never a result.
+            sieve.rank(self.pattern.plan, self._table, jobs, leaders, self._desk())
+
+        return [partial(guess, jobs) for jobs in self._shared_out(self._jobs, threads)]
+
+    def seeding(self, threads: int) -> list[Task]:
+        """Finds a good window in each of the best jobs, for a tight limit from the start."""
+        guesses = self._jobs["guess"]
+        guessed = np.flatnonzero(guesses < math.inf)
+        chosen = guessed[np.argsort(guesses[guessed])[: _SEEDS + 2 * self._wanted]]
+        self._leading, self._jobs = self._jobs[chosen], np.delete(self._jobs, chosen)
+
+        def walk(jobs: Records) -> None:
+            found = np.empty(len(jobs), WINDOW)
+            sieve.seed(self.pattern.plan, self._table, jobs, found, self._desk())
+            self._offer(found[found["distance"] < math.inf].tolist())
+
+        size = min(len(chosen) // threads, _TASK_EFFORT // self.pattern.pixels.size) + 1
+        return [partial(walk, self._leading[at : at + size]) for at in range(0, len(chosen), size)]
+
+    def searching(self, threads: int) -> list[Task]:
+        """The leaders go first, and the rest in the order of memory, which reads faster."""
+        parts = [self._leading[at : at + 16] for at in range(0, len(self._leading), 16)]
+        return [partial(self._search, j) for j in parts + self._shared_out(self._jobs, 4 * threads)]
+
+    def every_window(self, pixels: Pixels, limit: float) -> Distances:
+        distances = self._exhaustive.distances(pixels, limit)
+        done = self._desk().work[-1]
+        done["windows"] += distances.values.size
+        done["comparisons"] += pixels.size * pixels.size.bit_length()
+        return distances
+
+    def cost(self) -> Cost:
+        plan, jobs = self.pattern.plan, np.concatenate([self._leading, self._jobs])
+        rows = (jobs["bottom"] - 1) // plan.stride - (jobs["top"] - 1) // plan.stride
+        widths = self._table[:, WIDTH][jobs["image"]]
+        windows = int(rows @ ((widths - plan.width) // plan.stride + 1))
+        comparisons = min(windows * self.pattern.pixels.size, 2**63 // 64)
+        cost = Cost(scan_windows=windows, scan_comparisons=comparisons)
+        for desk in self._desks.values():
+            for block, done in zip(plan.stages["block"].tolist(), desk.work.tolist(), strict=True):
+                cost.count(block, *done)
+        return cost
+
+    def _shared_out(self, jobs: Records, parts: int) -> list[Records]:
+        size = min(len(jobs) // (2 * parts), 2**29 // self._most_windows) + 1
+        return [jobs[at : at + size] for at in range(0, len(jobs), size)]
+
+    def _search(self, jobs: Records) -> Task | None:
+        plan = self.pattern.plan
+        found = np.empty(min(self._wanted // 2 + 1, len(jobs)), WINDOW)
+        limit, limit_id = self._best.limit
+        taken, count, (top, bottom, left, right) = sieve.scan(
+            plan, self._table, jobs, limit, limit_id, _TASK_EFFORT, _PATIENCE, found, self._desk()
+        )
+        self._offer(found[:count].tolist())
+        if bottom:
+            image = self._table[jobs[taken - 1]["image"]]
+            pixels = pixels_of(image)[top : bottom + plan.height - 1, left : right + plan.width - 1]
+            distance, row, column = self.every_window(pixels, self._best.limit[0]).best()
+            if distance < math.inf:
+                y, x = top + row * plan.stride, left + column * plan.stride
+                self._offer([(distance, int(image[ID]), y, x)])
+        return partial(self._search, jobs[taken:]) if taken < len(jobs) else None
+
+    def _offer(self, windows: list[tuple[float, int, int, int]]) -> None:
+        if windows:
+            plan, scale = self.pattern.plan, self.pattern.scale
+            self._best.offer(
+                (0, Hit(image_id, x, y, plan.width, plan.height, scale, distance))
+                for distance, image_id, y, x in windows
+            )
+
+    def _desk(self) -> Desk:
+        thread = threading.get_ident()
+        if thread not in self._desks:
+            self._desks[thread] = Desk(
+                np.empty((2, self._most_windows + PHASE_LANES), TILE),
+                np.empty(2 * PHASE_LANES),
+                np.zeros(len(self.pattern.plan.stages), WORK),
+            )
+        return self._desks[thread]
+
+
+def jobs_for(table: Integers, height: int, width: int, stride: int) -> Records:
+    """The images that can hold a window, the large ones in bands."""
+    images = np.flatnonzero((table[:, HEIGHT] >= height) & (table[:, WIDTH] >= width))
+    bottoms = table[images, HEIGHT] - height + 1
+    bands = (np.maximum(_BAND_PIXELS // table[images, WIDTH], max(3 * height, stride)) | 15) + 1
+    counts = (bottoms - 1) // bands + 1
+    jobs = np.zeros(counts.sum(), JOB)
+    which = np.repeat(np.arange(len(images)), counts)
+    jobs["image"], jobs["guess"] = images[which], math.inf
+    jobs["top"] = (np.arange(len(jobs)) - (counts.cumsum() - counts)[which]) * bands[which]
+    jobs["bottom"] = np.minimum(jobs["top"] + bands[which], bottoms[which])
+    return jobs[jobs["top"] + -jobs["top"] % stride < jobs["bottom"]] if stride > 1 else jobs

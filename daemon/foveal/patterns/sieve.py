@@ -1,0 +1,163 @@
+"""The compiled search: ranks the jobs, seeds the limit, and passes each job through the stages."""
+
+import numpy as np
+
+from foveal.compiling import kernel
+from foveal.patterns import stages
+from foveal.patterns.exact import Doubles, compare, cutoff_of
+from foveal.patterns.layout import ROWS, WINDOWS, Desk, Plan, Record, Records
+from foveal.patterns.pyramid import ID, WIDTH, Integers
+from foveal.patterns.simd import inline
+from foveal.patterns.stages import FIRST, RANKING, on_grid
+
+_NOWHERE = 2**31 - 1
+_FFT_EFFORT, _FFT_OVERHEAD = 6.0, 100_000
+"""Cycles a pixel, and for each call."""
+
+
+@kernel(_nrt=False)
+def rank(plan: Plan, table: Integers, jobs: Records, leaders: Doubles, desk: Desk) -> None:
+    """Guesses each job's least error. It gives up on those that cannot join the best guesses."""
+    last = _largest(leaders)
+    for job in jobs:
+        stages.apex(plan, table[job.image], job, np.int64(RANKING), leaders[last], desk)
+        if job.guess < leaders[last]:
+            leaders[last] = job.guess
+            last = _largest(leaders)
+
+
+@inline
+def _largest(values: Doubles) -> int:
+    largest = 0
+    for at in range(len(values)):
+        largest = at if values[at] > values[largest] else largest
+    return largest
+
+
+@kernel(_nrt=False)
+def seed(plan: Plan, table: Integers, jobs: Records, found: Records, desk: Desk) -> None:
+    """Puts a good window of each job in `found`."""
+    for index, job in enumerate(jobs):
+        _walk_downhill(plan, table[job.image], job, found[index], desk)
+
+
+@kernel(_nrt=False)
+def _walk_downhill(plan: Plan, image: Integers, job: Record, best: Record, desk: Desk) -> None:
+    """From the job's guess, in ever shorter steps."""
+    stride, right = plan.stride, image[WIDTH] - plan.width + 1
+    best.distance, best.id = np.inf, image[ID]
+    best.y, best.x = (
+        max(job.y // stride * stride, on_grid(job.top, stride)),
+        job.x // stride * stride,
+    )
+    _try(plan, image, best.y, best.x, best, desk)
+    step = plan.stages[RANKING].block // 2
+    while step >= stride:
+        top, left, reach = best.y, best.x, step // stride * stride
+        for y in range(top - reach, top + reach + 1, reach):
+            for x in range(left - reach, left + reach + 1, reach):
+                if job.top <= y < job.bottom and 0 <= x < right and (y != top or x != left):
+                    _try(plan, image, y, x, best, desk)
+        step //= 2
+
+
+@kernel(_nrt=False)
+def _try(plan: Plan, image: Integers, y: int, x: int, best: Record, desk: Desk) -> None:
+    distance, rows = compare(plan, image, y, x, cutoff_of(plan, best.distance))
+    work = desk.work[len(desk.work) - 1]
+    work.windows += 1
+    work.comparisons += rows * plan.width
+    earlier = y < best.y or (y == best.y and x < best.x)
+    if distance < best.distance or (distance == best.distance < np.inf and earlier):
+        best.distance, best.y, best.x = distance, y, x
+
+
+@kernel(_nrt=False)
+def scan(
+    plan: Plan,
+    table: Integers,
+    jobs: Records,
+    limit: float,
+    limit_id: int,
+    effort: float,
+    patience: float,
+    found: Records,
+    desk: Desk,
+) -> tuple[int, int, tuple[int, int, int, int]]:
+    """Puts in `found` the best window of each job, if it comes before (limit, limit_id).
+
+    Stops when `found` is full, `effort` is spent, or a job's next stage would cost more than
+    `patience` times an FFT. Returns the jobs taken, the windows found, and the (top, bottom, left,
+    right) of the last job's windows that are left to the FFT.
+    """
+    count = 0
+    for index, job in enumerate(jobs):
+        image, best = table[job.image], found[count]
+        if limit == 0 and image[ID] > limit_id:
+            continue
+        best.distance, best.id = limit, image[ID]
+        best.y = best.x = unset = _NOWHERE if image[ID] <= limit_id else -1
+        if limit == np.inf:
+            _walk_downhill(plan, image, job, best, desk)
+        used, rest = _sift(plan, image, job, patience, best, desk)
+        effort -= used
+        count += best.y != unset and best.distance < np.inf
+        if rest[1] or count == len(found) or effort <= 0:
+            return index + 1, count, rest
+    return len(jobs), count, (0, 0, 0, 0)
+
+
+@inline
+def _sift(
+    plan: Plan, image: Integers, job: Record, patience: float, best: Record, desk: Desk
+) -> tuple[float, tuple[int, int, int, int]]:
+    """Improves `best`. Returns the effort, and the windows that are left."""
+    cutoff = cutoff_of(plan, best.distance)
+    count = stages.apex(plan, image, job, np.int64(FIRST), cutoff, desk)
+    effort = (job.bottom - job.top) * image[WIDTH] * plan.stages[FIRST].effort
+    for index in range(FIRST + 1, len(plan.stages)):
+        if not count:
+            break
+        stage, side = plan.stages[index], plan.stages[index - 1].tile
+        tiles, kept = desk.tiles[index & 1, :count], desk.tiles[~index & 1]
+        needed = count * stage.effort
+        if needed > patience * _FFT_OVERHEAD:
+            top, bottom, left, right = box = _enclosing(plan, image, job, tiles, side)
+            pixels = (bottom - top + 2 * plan.height) * (right - left + plan.width)
+            if needed > patience * (_FFT_OVERHEAD + _FFT_EFFORT * pixels):
+                return effort, box
+        effort += needed
+        if stage.kind == WINDOWS:
+            _by_windows(plan, image, job, tiles, side, best, desk)
+        elif stage.kind == ROWS:
+            count = stages.by_rows(plan, image, job, index, cutoff, tiles, kept, desk)
+        else:
+            count = stages.by_phases(plan, image, job, index, cutoff, tiles, kept, desk)
+    return effort, (0, 0, 0, 0)
+
+
+@inline
+def _by_windows(
+    plan: Plan, image: Integers, job: Record, tiles: Records, side: int, best: Record, desk: Desk
+) -> None:
+    for tile in tiles:
+        right = min(tile.x + side, image[WIDTH] - plan.width + 1)
+        y = on_grid(tile.y, plan.stride)
+        while y < min(tile.y + side, job.bottom):
+            x = on_grid(tile.x, plan.stride)
+            while x < right:
+                _try(plan, image, y, x, best, desk)
+                x += plan.stride
+            y += plan.stride
+
+
+@inline
+def _enclosing(
+    plan: Plan, image: Integers, job: Record, tiles: Records, side: int
+) -> tuple[int, int, int, int]:
+    top, bottom, left, right = _NOWHERE, 0, _NOWHERE, 0
+    for tile in tiles:
+        top, bottom = min(top, tile.y), max(bottom, tile.y + side)
+        left, right = min(left, tile.x), max(right, tile.x + side)
+    bottom, right = min(bottom, job.bottom), min(right, image[WIDTH] - plan.width + 1)
+    return on_grid(top, plan.stride), bottom, on_grid(left, plan.stride), right
