@@ -1,18 +1,23 @@
 """From a query's neighbours to its label, or to "unknown"."""
 
 import math
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from foveal.recognition import kernels
 from foveal.recognition.kernels import ABSENT, NEGATIVE, UNLABELLED
-from foveal.recognition.model import NEIGHBOURS, with_flaw
+from foveal.recognition.model import NEIGHBOURS, Model
 from foveal.recognition.root import Root
 from foveal.recognition.roster import Roster
 
 WIDER = 256
 """How many neighbours are searched for a guess when none of the nearest has a label."""
+FLAW_CAP = 20.0
+"""A flaw multiplies the strangeness by this at most, so that a learned image is always known."""
+CLEAR_FLAW = 1.1
+"""A picture that fails inspection more narrowly than this is unknown, rather than defective."""
 
 
 class Verdict(NamedTuple):
@@ -29,6 +34,26 @@ class Verdict(NamedTuple):
     distances: list[float]
 
 
+class Evidence(NamedTuple):
+    """A row from `kernels.judge`."""
+
+    to_label: float
+    lead: float
+    against: float
+    to_unlabelled: float
+
+
+class Decision(NamedTuple):
+    kind: int
+    named: bool
+    confidence: float
+    strangeness: float
+    threshold: float
+    flaw: float = 0
+    distance: float = math.inf
+    """To the class's own samples."""
+
+
 def nothing_learned() -> Verdict:
     return Verdict(None, None, False, 0.0, 0.0, 0.0, {}, {}, [], [])
 
@@ -37,59 +62,44 @@ def answer(
     root: Root, roster: Roster, vectors: np.ndarray, k: int, claim: int = ABSENT
 ) -> list[Verdict]:
     """Verdicts on float32 `vectors` (m, d), with `k` matches. With a `claim`, on that class."""
-    model, calibration = root.model, root.model.calibration
-    threshold = calibration.threshold
+    model = root.model
     points = kernels.project(vectors, model.space.mean, model.space.axes, model.space.lift)
     ids, distances, near = root.nearest(points, max(k, NEIGHBOURS))
     classes = roster.classes(ids)
     winners, evidence = kernels.judge(points, near, classes, claim, NEIGHBOURS)
-    flaws = model.flaws.score(model.flaws.unexplained(vectors))
     verdicts = []
-    rows = zip(winners.tolist(), evidence.tolist(), flaws.tolist(), ids.tolist(), strict=True)
-    for row, (winner, (to_label, lead, against, to_unlabelled), flaw, found) in enumerate(rows):
-        gaps, kinds = distances[row].tolist(), classes[row].tolist()
+    for row, winner in enumerate(winners.tolist()):
+        found, gaps, kinds = ids[row].tolist(), distances[row].tolist(), classes[row].tolist()
         if ABSENT in kinds:  # padding, or a sample that is being forgotten right now
-            found = [id for id, kind in zip(found, kinds, strict=True) if kind != ABSENT]
-            gaps = [gap for gap, kind in zip(gaps, kinds, strict=True) if kind != ABSENT]
+            present = [kind != ABSENT for kind in kinds]
+            found, gaps, kinds = (list(compress(each, present)) for each in (found, gaps, kinds))
         if not found:
             verdicts.append(nothing_learned())
             continue
 
         # The model cannot be expected to explain a kind of thing that arrived after it.
         newcomer = winner >= root.next_class or (kinds[0] == UNLABELLED and found[0] > root.last_id)
-        flaw = 0.0 if newcomer else flaw * model.flaw_gain
-        to_label = with_flaw(to_label, flaw)
-        strangeness = min(to_label, with_flaw(to_unlabelled, flaw))
-        if strangeness == math.inf:  # every neighbour is a negative example
-            strangeness = max(gaps[-1], 2 * threshold)
-        if against > 0:
-            strangeness = max(strangeness, threshold * (1.001 + against))
-        known = strangeness <= threshold
-
-        if roster.names:
-            familiarity = calibration.familiarity(max(to_label, strangeness))
-            confidence = familiarity * calibration.chance_right(lead)
-            if winner == UNLABELLED:
-                winner = _guess(root, roster, points[row])
-        else:
-            confidence = calibration.familiarity(strangeness)
-        best = roster.names.get(winner)
-        named = known and to_label <= threshold and (claim == ABSENT or lead >= 0)
+        vector = None if newcomer else vectors[row]
+        decision = _decide(model, vector, winner, Evidence(*evidence[row].tolist()), gaps[-1])
+        if decision.flaw > CLEAR_FLAW and claim == ABSENT:
+            decision = _as_defect(model, roster, decision, kinds)
+        if decision.kind == UNLABELLED and roster.names:
+            decision = decision._replace(kind=_guess(root, roster, points[row]), confidence=0.0)
 
         values: dict[str, float] = {}
         spread: dict[str, float] = {}
         if roster.values:
             taught = [roster.values.get(id, {}) for id in found[:NEIGHBOURS]]
             values, spread = model.predictor.predict(vectors[row], taught, gaps[:NEIGHBOURS])
-        label = best if named else None
+        best = roster.names.get(decision.kind)
         verdicts.append(
             Verdict(
-                label,
+                best if decision.named else None,
                 best,
-                known,
-                confidence,
-                strangeness,
-                threshold,
+                decision.strangeness <= decision.threshold,
+                decision.confidence,
+                decision.strangeness,
+                decision.threshold,
                 values,
                 spread,
                 found[:k],
@@ -97,6 +107,52 @@ def answer(
             )
         )
     return verdicts
+
+
+def _decide(
+    model: Model, vector: np.ndarray | None, winner: int, evidence: Evidence, farthest: float
+) -> Decision:
+    """Whether the class that won the vote holds. Without a `vector`, flaws are not looked for."""
+    calibration = model.calibration
+
+    def judged(kind: int, distance: float) -> tuple[float, float]:
+        """The strangeness as a picture of this class, over its threshold; and the flaw."""
+        ratio = distance / calibration.threshold_of(kind)
+        flaw = 0.0 if vector is None or ratio == math.inf else model.flaw(vector, kind)
+        flaw = min(flaw, FLAW_CAP * ratio)
+        return max(ratio, flaw), flaw
+
+    as_label, flaw = judged(winner, evidence.to_label)
+    ratio = min(as_label, judged(UNLABELLED, evidence.to_unlabelled)[0])
+    threshold = calibration.threshold_of(winner)
+    if ratio == math.inf:  # every neighbour is a negative example
+        ratio = max(farthest / threshold, 2)
+    if evidence.against > 0:
+        ratio, flaw = max(ratio, 1.001 + evidence.against), 0.0
+    if winner == UNLABELLED:
+        return Decision(winner, False, calibration.familiarity(ratio), ratio * threshold, threshold)
+    as_label = max(as_label, ratio)
+    confidence = calibration.familiarity(as_label) * calibration.chance_right(evidence.lead)
+    return Decision(
+        winner, as_label <= 1, confidence, ratio * threshold, threshold, flaw, evidence.to_label
+    )
+
+
+def _as_defect(model: Model, roster: Roster, sound: Decision, neighbours: list[int]) -> Decision:
+    """Give a flawed picture the label that such pictures go by, if there is one.
+
+    No two flaws are alike, so it lies nearer to sound parts than to other flawed ones, and loses
+    the vote.
+    """
+    defects = [kind for kind in model.defects.get(sound.kind, ()) if kind in roster.names]
+    if not defects:
+        return sound
+    kind = next((kind for kind in neighbours if kind in defects), defects[0])
+    calibration = model.calibration
+    threshold = calibration.threshold_of(kind)
+    confidence = calibration.familiarity(sound.distance / threshold) / len(defects)
+    confidence *= 1 - calibration.familiarity(sound.flaw)
+    return Decision(kind, sound.distance <= threshold, confidence, sound.distance, threshold)
 
 
 def _guess(root: Root, roster: Roster, point: np.ndarray) -> int:

@@ -1,68 +1,67 @@
 """Derives a model from samples. Every threshold in it comes from held-out trials."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
 
 from foveal.images.features import Features
-from foveal.recognition.calibration import Calibration, calibrate, first_threshold
+from foveal.recognition.calibration import Calibration, first_threshold
+from foveal.recognition.flaws import fit_foreign
 from foveal.recognition.folds import duplicate_groups, stratified_folds
+from foveal.recognition.inspection import Inspection, inspections
 from foveal.recognition.kernels import NEGATIVE, UNLABELLED
-from foveal.recognition.model import NEIGHBOURS, Model, with_flaw
+from foveal.recognition.model import ANY, NEIGHBOURS, Model
+from foveal.recognition.samples import Samples
 from foveal.recognition.settings import RecognitionSettings
 from foveal.recognition.space import Space, discriminant_space, euclidean_space
-from foveal.recognition.trials import (
-    Samples,
-    SpaceFitter,
-    Trials,
-    cross_fit,
-    fold_effect,
-    unexplained,
-)
+from foveal.recognition.thresholds import calibrate, shared
+from foveal.recognition.trials import Rehearsal, SpaceFitter, Trials
 from foveal.recognition.values import Predictor, classes_from_values, time_folds
-from foveal.recognition.weights import choose_weights
-
-FOREIGN = 1.5
-"""With several classes, a picture is refused for what is unexplained only if that is this much
-more than usual, over the whole picture: sunglasses on a known face are no flaw."""
+from foveal.recognition.weights import choose_weighting
 
 
 def fit(samples: Samples, features: Features, settings: RecognitionSettings) -> Model:
-    pictures, classes = samples.views[:, 0], samples.classes
+    pictures, classes, accept = samples.views[:, 0], samples.classes, settings.accept
     recording = any(samples.values) and bool((classes == UNLABELLED).all())
-    inspecting = len(np.unique(classes[classes != NEGATIVE])) == 1 and not recording
+    inspected = {} if recording else inspections(samples, features.cells, shared(accept))
     groups = duplicate_groups(pictures, classes, features.burst)
+    for kind, inspection in inspected.items():  # shots of sound parts are alike, yet no burst
+        groups[classes == kind] = np.flatnonzero(classes == kind)[inspection.groups]
     folds = time_folds(len(classes)) if recording else stratified_folds(groups, classes)
     space_of = _space_fitter(samples, groups, folds if recording else None, features, settings)
-    everything = np.ones(len(classes), bool)
-    space, flaws = space_of(everything), samples.flaws(everything)
+    space = space_of(np.ones(len(classes), bool))
     reach = _reach(space, pictures, features.reach)
     if np.ptp(folds) == 0:
-        calibration = Calibration(first_threshold(np.empty(0), reach, settings.accept))
-        return Model(space, flaws, 0.0, calibration, Predictor(settings.circular), samples.ids)
+        calibration = Calibration(first_threshold(np.empty(0), reach, accept))
+        return Model(space, calibration, {}, {}, Predictor(settings.circular), samples.ids)
 
-    trials = cross_fit(samples, folds, space_of)
-    known, truth, strangeness = trials.known, classes[trials.rows], trials.distance.copy()
-    if not (inspecting or recording):
-        strangeness[known] *= fold_effect(samples, folds, space_of, trials)
-    gain = 0.0
-    if known.sum() >= 3:
-        rests = unexplained(samples, folds, trials)[known]
-        flaws, scores = flaws.weighted(rests, features.cells if inspecting else None)
-        usual = np.quantile(scores, 0.9) * (1 if inspecting else FOREIGN)
-        gain = float(np.quantile(strangeness[known], 0.9) / usual) if usual else 0.0
-        strangeness[known] = list(map(with_flaw, strangeness[known], gain * scores))
-    strangers = ~known & (truth > NEGATIVE) & np.isfinite(strangeness)
-    named = known & (truth > NEGATIVE)
-    calibration = calibrate(
-        strangeness[known],
-        trials.lead[named],
-        (trials.best == truth)[named],
-        first_threshold(strangeness[strangers], reach, settings.accept),
-        settings.accept,
+    rehearsal = Rehearsal(samples, groups, folds, space_of)
+    trials = rehearsal.trials
+    flaws = {kind: inspection.flaws for kind, inspection in inspected.items()}
+    positive = classes != NEGATIVE  # negatives must not teach it to explain a flaw
+    if (trials.kin > 0).sum() >= 3 and not np.isin(classes[positive], list(flaws)).all():
+        foreign = fit_foreign(samples.only(positive), folds[positive], shared(accept))
+        flaws |= {ANY: foreign} if foreign else {}
+    return Model(
+        space,
+        calibrate(rehearsal, inspected, reach, accept),
+        flaws,
+        _defects(inspected, trials, classes),
+        _predictor(samples, folds, trials, settings.circular),
+        samples.ids,
     )
-    predictor = _predictor(samples, folds, trials, settings.circular)
-    return Model(space, flaws, gain, calibration, predictor, samples.ids)
+
+
+def _defects(
+    inspected: Mapping[int, Inspection], trials: Trials, classes: np.ndarray
+) -> dict[int, list[int]]:
+    """For each sound class, the flawed labels that trials mistook for it, commonest first."""
+    defects = {}
+    for kind, inspection in inspected.items():
+        mistaken = Counter(classes[trials.rows][trials.best == kind].tolist()).most_common()
+        defects[kind] = [label for label, _ in mistaken if label in inspection.defects]
+    return defects
 
 
 def _space_fitter(
@@ -80,11 +79,11 @@ def _space_fitter(
         return lambda mask: euclidean_space(samples.vectors(mask))
     if folds is None:
         distinct = np.unique(groups)
-        weights = choose_weights(pictures[distinct], classes[distinct], None, features.blocks)
+        weighting = choose_weighting(pictures[distinct], classes[distinct], None, features)
     else:
-        weights = choose_weights(pictures, classes, folds, features.blocks)
+        weighting = choose_weighting(pictures, classes, folds, features)
     return lambda mask: discriminant_space(
-        samples.vectors(mask), classes[mask].repeat(views), weights
+        samples.vectors(mask), classes[mask].repeat(views), weighting
     )
 
 
@@ -99,10 +98,16 @@ def _classes_to_part(samples: Samples, circular: Mapping[str, float]) -> np.ndar
 
 def _reach(space: Space, pictures: np.ndarray, share: float) -> float:
     """How far a picture moves in `space` when its features change by this share of their length."""
-    pictures = pictures[np.arange(16) % len(pictures)]
-    noise = np.random.default_rng(0).standard_normal(pictures.shape) / np.sqrt(pictures.shape[1])
-    moved = pictures + noise * share * np.linalg.norm(pictures, axis=1).mean()
-    return float(np.linalg.norm(space.project(moved) - space.project(pictures), axis=1).mean())
+    random = np.random.default_rng(0)
+    starts, others = pictures[random.integers(len(pictures), size=(2, 32))]
+    # Real changes run more along the differences between samples than noise does.
+    ways = _unit(_unit(others - starts) + _unit(random.standard_normal(starts.shape)))
+    moved = starts + ways * share * np.linalg.norm(starts, axis=1).mean()
+    return float(np.linalg.norm(space.project(moved) - space.project(starts), axis=1).mean())
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-30)
 
 
 def _predictor(

@@ -5,16 +5,24 @@ away, and a picture so foreign that the projection drops most of it. Both show i
 when the features are rebuilt from the samples' principal directions.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from foveal.recognition import kernels
+from foveal.recognition.calibration import limit
+from foveal.recognition.samples import Samples
 from foveal.recognition.space import as_rows, mean_of, principal_axes
 
 DIRECTIONS = 48
 LEEWAY = 1.5
 """How far beyond the samples' own range a principal direction still explains."""
+FOREIGN = 1.15
+"""A foreign picture leaves over this many times the most that is usual,"""
+FOREIGN_SHARE = 0.5
+"""and in squares at least this share of the samples' whole variance."""
+ENOUGH_RESTS = 600
 
 
 @dataclass(frozen=True)
@@ -22,36 +30,71 @@ class Flaws:
     mean: np.ndarray
     axes: np.ndarray
     limits: np.ndarray
-    weights: np.ndarray
-    """For each feature, the inverse of what its cell usually leaves over."""
     cells: np.ndarray
+    """For each feature, the cell that it counts towards."""
+    weights: np.ndarray
+    """For each cell, the inverse of the most that it may leave over."""
 
     @classmethod
-    def fit(cls, vectors: np.ndarray) -> "Flaws":
-        """From features (n, d). It scores everything 0 until `weighted`."""
+    def spanning(cls, vectors: np.ndarray) -> "Flaws":
+        """Explains features (n, d), but scores everything 0."""
         mean = mean_of(vectors)
         centred = vectors - mean
         axes = principal_axes(centred, min(DIRECTIONS, len(mean) // 2))
-        limits = LEEWAY * np.abs(centred @ axes.T).max(0)
-        return cls(mean, axes, as_rows(limits), np.zeros(len(mean)), np.zeros(len(mean), np.int64))
+        limits = as_rows(LEEWAY * np.abs(centred @ axes.T).max(0))
+        return cls(mean, axes, limits, np.zeros(len(mean), np.int64), np.zeros(1))
 
-    def unexplained(self, vectors: np.ndarray) -> np.ndarray:
-        return kernels.unexplained(vectors, self.mean, self.axes, self.limits)
+    def score(self, vector: np.ndarray) -> float:
+        """Of features (d,), in their worst cell. Above 1 is too much."""
+        return math.sqrt(max(self.by_cell(vector[None])[0].tolist()))
 
-    def weighted(self, rests: np.ndarray, cells: np.ndarray | None) -> tuple["Flaws", np.ndarray]:
-        """Scaled by what held-out samples left over (n, d), in each of `cells` or as a whole.
+    def by_cell(self, vectors: np.ndarray) -> np.ndarray:
+        """Features (n, d) -> (n, cells): the squares that are left over, where 1 is too much."""
+        return self.left_over(vectors) * self.weights
 
-        Also gives those samples' scores (n,), each on the scale that the others set.
-        """
-        index = self.cells if cells is None else np.unique(cells, return_inverse=True)[1]
-        squares = np.square(rests, dtype=np.float64) @ np.eye(index.max() + 1)[index]
-        others = (squares.sum(0) - squares) / (len(squares) - 1)
-        scores = np.sqrt((squares / _cushioned(others)).max(1))
-        return replace(self, weights=1 / _cushioned(squares.mean(0))[index], cells=index), scores
+    def left_over(self, vectors: np.ndarray) -> np.ndarray:
+        return kernels.unexplained(vectors, self.mean, self.axes, self.limits, self.cells)
 
-    def score(self, rests: np.ndarray) -> np.ndarray:
-        """(n, d) -> (n,), about 1 for an ordinary sample."""
-        return kernels.worst_cell(rests, self.weights, self.cells)
+
+def fit_flaws(
+    samples: Samples, folds: np.ndarray, cells: np.ndarray | None, share: float
+) -> tuple[Flaws, np.ndarray] | None:
+    """A check of each of `cells` (d,), or of the whole, that this `share` of new samples pass.
+
+    Also gives `by_cell` of held-out samples. None if they are too few, or all alike.
+    """
+    if len(np.unique(folds)) < 3:
+        return None
+    cells = np.zeros(samples.views.shape[2]) if cells is None else cells
+    index = np.unique(cells, return_inverse=True)[1]
+
+    def spanning(mask: np.ndarray) -> Flaws:
+        return replace(Flaws.spanning(samples.vectors(mask)), cells=index)
+
+    squares = np.empty((0, index.max() + 1))
+    for fold in np.unique(folds):
+        if len(squares) < ENOUGH_RESTS:
+            held = spanning(folds != fold).left_over(samples.shown(folds == fold))
+            squares = np.vstack([squares, held])
+    # Each is scored on the scale that the others set, as a new picture will be.
+    relative = squares / _cushioned((squares.sum(0) - squares) / (len(squares) - 1))
+    scores = np.sqrt(relative.max(1))
+    if not scores.all():
+        return None
+    most = limit(scores, share) ** 2
+    weights = 1 / (most * _cushioned(squares.mean(0)))
+    return replace(spanning(folds >= 0), weights=weights), relative / most
+
+
+def fit_foreign(samples: Samples, folds: np.ndarray, share: float) -> Flaws | None:
+    """A lenient check of the whole picture, which other light or a noisier camera still passes."""
+    fitted = fit_flaws(samples, folds, None, share)
+    if not fitted:
+        return None
+    flaws = fitted[0]
+    variance = float(samples.views[:, 0].var(0, np.float64).sum())
+    most = max(FOREIGN**2 / flaws.weights[0], FOREIGN_SHARE * variance)
+    return replace(flaws, weights=np.array([1 / most]))
 
 
 def _cushioned(usual: np.ndarray) -> np.ndarray:

@@ -10,6 +10,8 @@ DUPLICATE_SHARE = 0.35
 """Samples this much closer than those of one class usually are count as one."""
 BURST_SHARE = 0.4
 """A burst of shots is at least this much tighter than the gap to the next class."""
+WHOLE_BURST_SHARE = 0.65
+"""If most classes are this tight as a whole, each is taken for a single burst."""
 _PROBES = 300
 
 
@@ -34,16 +36,29 @@ def duplicate_groups(vectors: np.ndarray, classes: np.ndarray, burst: float) -> 
     points = euclidean_space(vectors[probes[:48]]).project(vectors)
     gaps = np.sqrt(squared_distances(points[probes], points))
     same = classes[probes, None] == classes
-    radius = 0.0
-    if not same.all():
-        gap = np.median(np.where(same, np.inf, gaps).min(1))
-        radius = min(burst * np.linalg.norm(vectors[probes], axis=1).mean(), BURST_SHARE * gap)
+    to_others = np.where(same, np.inf, gaps).min(1) if not same.all() else np.zeros(len(probes))
+    gap = _by_class(to_others, classes[probes], classes)
+    burst *= np.linalg.norm(vectors[probes], axis=1).mean()
+    radii = np.minimum(burst, BURST_SHARE * gap)
     same[np.arange(len(probes)), probes] = False
-    if same.any():
+    if (kin := same.any(1)).any():
+        ranked = np.sort(np.where(same, gaps, np.inf)[kin], axis=1)
+        spreads = ranked[np.arange(len(ranked)), same[kin].sum(1) * 3 // 4]
         # In few dimensions distinct samples lie close together too.
         share = DUPLICATE_SHARE * min(1, vectors.shape[1] / 32)
-        radius = max(radius, share * np.quantile(gaps[same], 0.75))
-    return kernels.leaders(points, float(radius))
+        radii = np.maximum(radii, share * _by_class(spreads, classes[probes[kin]], classes))
+        spread = np.quantile(spreads, 0.75)
+        if spread < min(burst, WHOLE_BURST_SHARE * np.median(to_others)):
+            radii = np.maximum(radii, 2 * spread)
+    return kernels.leaders(points, radii)
+
+
+def _by_class(values: np.ndarray, owners: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """For each of `classes`, the median of the `values` that it owns; if none, of all."""
+    medians = np.full(len(classes), np.median(values), np.float64)
+    for owner in np.unique(owners):
+        medians[classes == owner] = np.median(values[owners == owner])
+    return medians
 
 
 def stratified_folds(groups: np.ndarray, classes: np.ndarray) -> np.ndarray:

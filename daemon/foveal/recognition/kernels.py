@@ -1,9 +1,10 @@
 """The compiled arithmetic of a query, and of finding near-duplicates."""
 
 import numpy as np
-from numba import njit
 
-compiled = njit(nogil=True, cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+from foveal.compiling import kernel
+
+compiled = kernel(fastmath={"reassoc", "contract"})
 f32 = np.float32
 
 # Classes that are no label. Labels count from 1.
@@ -43,32 +44,26 @@ def project(vectors: np.ndarray, mean: np.ndarray, axes: np.ndarray, lift: float
 
 @compiled
 def unexplained(
-    vectors: np.ndarray, mean: np.ndarray, axes: np.ndarray, limits: np.ndarray
+    vectors: np.ndarray, mean: np.ndarray, axes: np.ndarray, limits: np.ndarray, cells: np.ndarray
 ) -> np.ndarray:
-    """(n, d) -> (n, d): what orthonormal `axes`, used up to their `limits`, leave over."""
-    rest = np.empty(vectors.shape, f32)
+    """(n, d) -> (n, cells): the squares that orthonormal `axes`, up to their `limits`, leave."""
+    count = 0
+    for cell in cells:
+        count = max(count, cell + 1)
+    squares, rest = np.zeros((len(vectors), count)), np.empty(len(mean), f32)
     for row in range(len(vectors)):
         for i in range(len(mean)):
-            rest[row, i] = vectors[row, i] - mean[i]
+            rest[i] = vectors[row, i] - mean[i]
         for axis in range(len(axes)):
-            along = min(max(_dot(axes[axis], rest[row]), -limits[axis]), limits[axis])
+            along = min(max(_dot(axes[axis], rest), -limits[axis]), limits[axis])
             for i in range(len(mean)):
-                rest[row, i] -= along * axes[axis, i]
-    return rest
-
-
-@compiled
-def worst_cell(rest: np.ndarray, weights: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """(n, d) -> (n,): the root of the largest weighted sum of squares that any cell has."""
-    worst = np.zeros(len(rest))
-    sums = np.empty(cells.max() + 1)
-    for row in range(len(rest)):
-        sums[:] = 0
-        for i in range(len(cells)):
-            sums[cells[i]] += weights[i] * float(rest[row, i]) ** 2
-        for total in sums:
-            worst[row] = max(worst[row], np.sqrt(total))
-    return worst
+                rest[i] -= along * axes[axis, i]
+        if count == 1:  # vectorised, and without a wait for each sum
+            squares[row, 0] = _dot(rest, rest)
+        else:
+            for i in range(len(mean)):
+                squares[row, cells[i]] += float(rest[i]) ** 2
+    return squares
 
 
 @compiled
@@ -101,18 +96,18 @@ def _votes(gram: np.ndarray) -> np.ndarray:
     width = 1e-30
     for i in range(n):
         width += gram[i, i] / n
-    kernel, votes = np.empty((n, n)), np.empty(n)
+    system, votes = np.empty((n, n)), np.empty(n)
     for i in range(n):
         for j in range(i):
-            kernel[i, j] = np.exp((2 * gram[i, j] - gram[i, i] - gram[j, j]) / width)
-        kernel[i, i] = 1 + VOTE_RIDGE * gram[i, i] / width + 1e-5
+            system[i, j] = np.exp((2 * gram[i, j] - gram[i, i] - gram[j, j]) / width)
+        system[i, i] = 1 + VOTE_RIDGE * gram[i, i] / width + 1e-5
         votes[i] = np.exp(-gram[i, i] / width)
-    _solve(kernel, votes)
+    _solve(system, votes)
     return votes
 
 
 @compiled
-def _hull_distance(gram: np.ndarray, classes: np.ndarray, own: int) -> float:
+def _hull_distance(gram: np.ndarray, classes: np.ndarray, own: int | np.int64) -> float:
     """From the query to the nearest blend of one class's neighbours that stays close to them."""
     members = np.empty(len(classes), np.int64)
     n, nearest = 0, np.inf
@@ -188,8 +183,8 @@ def judge(
 
 
 @compiled
-def leaders(points: np.ndarray, radius: float) -> np.ndarray:
-    """For each point (n, D), the earliest leader within `radius`; else it leads, itself.
+def leaders(points: np.ndarray, radii: np.ndarray) -> np.ndarray:
+    """For each point (n, D), the earliest leader within its radius; else it leads, itself.
 
     Unlike linking all close pairs, this does not chain a slow video into one group.
     """
@@ -199,7 +194,7 @@ def leaders(points: np.ndarray, radius: float) -> np.ndarray:
             gap = f32(0)
             for axis in range(points.shape[1]):
                 gap += (points[i, axis] - points[head, axis]) ** 2
-            if gap <= radius * radius:
+            if gap <= radii[i] ** 2:
                 leader[i] = head
                 break
         else:

@@ -1,60 +1,66 @@
 """Everything that a root rebuild derives from the samples. It never changes afterwards."""
 
+import json
 from collections.abc import Mapping
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, astuple, dataclass, replace
 
 import numpy as np
 
 from foveal.recognition.calibration import Calibration
 from foveal.recognition.flaws import Flaws
+from foveal.recognition.kernels import ABSENT
 from foveal.recognition.space import Space
 from foveal.recognition.values import Predictor
 
 NEIGHBOURS = 32
 """How many samples have a say in an answer."""
-FLAW_CAP = 6.0
-"""A flaw multiplies the strangeness by this at most, so that a learned image is always known."""
+ANY = ABSENT
+"""In `Model.flaws`: every class that has no check of its own."""
 
 
 @dataclass(frozen=True)
 class Model:
     space: Space
-    flaws: Flaws
-    flaw_gain: float
-    """Turns a flaw's score into a strangeness."""
     calibration: Calibration
+    flaws: dict[int, Flaws]
+    defects: dict[int, list[int]]
+    """For a class of sound parts, the labels that its flawed pictures go by."""
     predictor: Predictor
     fitted: np.ndarray
     """The ids, ascending, of the samples that have left a trace here."""
 
+    def flaw(self, vector: np.ndarray, kind: int) -> float:
+        """How flawed features (d,) are as a picture of this class. Above 1 is too much."""
+        flaws = self.flaws.get(kind) or self.flaws.get(ANY)
+        return flaws.score(vector) if flaws else 0.0
+
     def to_arrays(self) -> dict[str, np.ndarray]:
-        return {
+        *numbers, thresholds = astuple(self.calibration)
+        facts = [numbers, list(thresholds.items()), list(self.flaws), list(self.defects.items())]
+        arrays = {
             **prefixed("space", asdict(self.space)),
-            **prefixed("flaws", asdict(self.flaws)),
             **prefixed("predictor", self.predictor.to_arrays()),
-            "numbers": np.array([self.flaw_gain, *astuple(self.calibration)]),
+            "facts": np.frombuffer(json.dumps(facts).encode(), np.uint8),
             "fitted": self.fitted,
         }
+        for kind, flaws in self.flaws.items():
+            arrays |= prefixed(f"flaws {kind}", asdict(flaws))
+        return arrays
 
     @classmethod
     def from_arrays(
         cls, arrays: Mapping[str, np.ndarray], circular: Mapping[str, float]
     ) -> "Model":
         space = section("space", arrays)
-        gain, *calibration = arrays["numbers"].tolist()
+        numbers, thresholds, checked, defects = json.loads(arrays["facts"].tobytes())
         return cls(
             Space(space["mean"], space["axes"], float(space["lift"])),
-            Flaws(**section("flaws", arrays)),
-            gain,
-            Calibration(*calibration),
+            replace(Calibration(*numbers), thresholds=dict(thresholds)),
+            {kind: Flaws(**section(f"flaws {kind}", arrays)) for kind in checked},
+            dict(defects),
             Predictor.from_arrays(circular, section("predictor", arrays)),
             arrays["fitted"],
         )
-
-
-def with_flaw(distance: float, flaw: float) -> float:
-    """The strangeness of a picture at this `distance` from the samples, with this scaled `flaw`."""
-    return max(distance, min(flaw, FLAW_CAP * distance))
 
 
 def prefixed(name: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -18,12 +18,12 @@ from foveal.recognition.kernels import ABSENT
 from foveal.recognition.model import NEIGHBOURS, Model, prefixed, section
 from foveal.recognition.root import Root
 from foveal.recognition.roster import UNKNOWN_LABEL, Roster, Values
+from foveal.recognition.samples import Samples
 from foveal.recognition.settings import RecognitionSettings
 from foveal.recognition.space import as_rows
-from foveal.recognition.trials import Samples
 from foveal_client.errors import BadRequest, NotFound
 
-FORMAT = 1
+FORMAT = 2
 MOST_FITTED = 5000
 """The model is fitted on at most this many samples, so that its cost stops growing."""
 MOST_FITTED_VIEWS = 12_000
@@ -112,8 +112,11 @@ class Recogniser:
         if root is None or claim is None:
             raise NotFound(f"there is no label {label!r} to verify against")
         _check_length(root, vector)
-        [verdict] = answer(root, self._roster, as_rows(vector[None]), 1, claim)
-        return verdict.label == label, verdict.confidence
+        [verdict] = answer(root, self._roster, as_rows(vector[None]), 1)
+        if verdict.best == label:
+            return verdict.label == label, verdict.confidence
+        [claimed] = answer(root, self._roster, as_rows(vector[None]), 1, claim)
+        return False, min(claimed.confidence, 1 - verdict.confidence)
 
     def is_wrong(self, vector: np.ndarray, label: str | None, values: Values) -> bool:
         """Whether the present answer misses the label or values, so that learning would help."""
@@ -188,7 +191,8 @@ class Recogniser:
         order = fitted.argsort()
         fitted = fitted[order]
         values = [self._roster.values.get(id, {}) for id in fitted.tolist()]
-        samples = Samples(fitted, as_rows(views[order]), classes[ids.searchsorted(fitted)], values)
+        kinds = classes[ids.searchsorted(fitted)]
+        samples = Samples(fitted, as_rows(views[order]), kinds, values, len(ids) / len(chosen))
         root = self._new_root(fit(samples, self.features, self.settings), examples)
         present = np.zeros(len(ids), bool)
         for found, views in self._fetched(ids):

@@ -7,6 +7,7 @@ stranger is projected onto the known classes.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -16,11 +17,16 @@ from foveal.recognition import kernels
 DIMENSION = 128
 EXPRESSIVE = 256
 """How many principal directions the discriminants are sought among."""
-SHRINKAGE = 0.05
-"""The base scatter, as a share of the mean variance within classes."""
 FLOOR = 0.05
 """The squared weight of a direction that separates nothing. One that separates well has 1 more."""
 LIFT = 0.5
+
+
+class Weighting(NamedTuple):
+    weights: np.ndarray
+    """float32 (d,): one for each feature."""
+    shrinkage: float
+    """The base scatter, as a share of the mean variance within classes."""
 
 
 @dataclass(frozen=True)
@@ -49,8 +55,9 @@ def euclidean_space(vectors: np.ndarray) -> Space:
     return Space(mean, as_rows(np.vstack([principal, _sketch(principal)])), 0.0)
 
 
-def discriminant_space(vectors: np.ndarray, classes: np.ndarray, weights: np.ndarray) -> Space:
-    """A space that parts the `classes` (n,) of `vectors` (n, d), whose features have `weights`."""
+def discriminant_space(vectors: np.ndarray, classes: np.ndarray, weighting: Weighting) -> Space:
+    """A space that parts the `classes` (n,) of `vectors` (n, d)."""
+    weights, shrinkage = weighting
     mean = mean_of(vectors)
     centred = (vectors - mean) * weights
     principal = principal_axes(centred, EXPRESSIVE)
@@ -59,7 +66,7 @@ def discriminant_space(vectors: np.ndarray, classes: np.ndarray, weights: np.nda
     scores = (centred @ principal.T).astype(np.float64)
     deviations = scores - _class_means(scores, classes)
     total, within = scores.T @ scores, deviations.T @ deviations
-    base = SHRINKAGE * (within.trace() + 0.01 * total.trace()) / len(total)
+    base = shrinkage * (within.trace() + 0.01 * total.trace()) / len(total)
     variances, directions = np.linalg.eigh(within)
     whitening = directions / np.sqrt(variances + base)
     # The small share of `total` orders the directions that no class mean lies along.

@@ -23,6 +23,10 @@ class Features(ABC):
     """
     burst = 0.25
     """Likewise for two shots of an unchanged scene."""
+    copy = 0.04
+    """Likewise for a picture and its copy, saved again or resized."""
+    shrinkage = 0.05
+    """How far LDA is shrunk, unless cross-validation speaks for another value."""
 
     def __init__(self, name: str, tolerance: bool) -> None:
         self.tolerance = tolerance

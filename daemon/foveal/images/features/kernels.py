@@ -1,9 +1,10 @@
 """Compiled image descriptors. Inner loops run along rows, so that they are vectorised."""
 
 import numpy as np
-from numba import njit
 
-compiled = njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+from foveal.compiling import kernel
+
+compiled = kernel(fastmath=True)
 f32 = np.float32
 
 SIDE = 64
@@ -13,9 +14,12 @@ DIRECTIONS = 8
 PATTERNS = 59
 RADII = (1, 2, 4)
 HUES = 9
-BLOCKS = (DIRECTIONS * GRID * GRID, PATTERNS * len(RADII), HUES * HUES, GRID * GRID)
-"""The lengths of edges, texture, colour and layout."""
+BLOCKS = (DIRECTIONS * GRID**2, PATTERNS * len(RADII), HUES**2, GRID**2 + 1, 2 * GRID**2)
+"""The lengths of edges, texture, colour, layout and tint."""
 LENGTH = sum(BLOCKS)
+TINT = 0.7
+BRIGHTNESS = 0.25
+"""Small, so that a change of light matters only where nothing else tells the labels apart."""
 
 
 def _pattern_bins() -> np.ndarray:
@@ -30,7 +34,8 @@ PATTERN_BINS = _pattern_bins()
 def cells() -> np.ndarray:
     """The grid cell that each feature of `describe` looks at; -1 for the whole picture."""
     grid = np.arange(GRID * GRID)
-    return np.concatenate([np.tile(grid, DIRECTIONS), np.full(BLOCKS[1] + BLOCKS[2], -1), grid])
+    histograms = np.full(BLOCKS[1] + BLOCKS[2], -1)
+    return np.concatenate([np.tile(grid, DIRECTIONS), histograms, grid, [-1], grid, grid])
 
 
 def as_channels(pixels: np.ndarray) -> np.ndarray:
@@ -66,11 +71,6 @@ def _transposed(plane: np.ndarray) -> np.ndarray:
         for y in range(plane.shape[0]):
             out[x, y] = plane[y, x]
     return out
-
-
-@compiled
-def _resample(plane: np.ndarray, side: int) -> np.ndarray:
-    return _transposed(_resample_rows(_transposed(_resample_rows(plane, side)), side))
 
 
 @compiled
@@ -185,6 +185,25 @@ def _colour(planes: np.ndarray, out: np.ndarray) -> None:
 
 
 @compiled
+def _layout(planes: np.ndarray, layout: np.ndarray, tint: np.ndarray) -> None:
+    """Each cell's share of the light, then the brightness; and each cell's chroma."""
+    cells = GRID * GRID
+    grey = _resample_rows(_transposed(_resample_rows(planes[0], GRID)), GRID)
+    blue = _resample_rows(_transposed(_resample_rows(planes[1], GRID)), GRID)
+    red = _resample_rows(_transposed(_resample_rows(planes[2], GRID)), GRID)
+    total = f32(0)
+    for y in range(GRID):
+        for x in range(GRID):
+            level = max(grey[x, y], f32(0))
+            gain = f32(TINT / GRID) / (level + f32(0.25))
+            layout[y * GRID + x] = level
+            tint[y * GRID + x], tint[cells + y * GRID + x] = gain * blue[x, y], gain * red[x, y]
+            total += level
+    _unit_roots(layout[:cells])
+    layout[cells] = BRIGHTNESS * np.sqrt(total / cells)
+
+
+@compiled
 def describe(pixels: np.ndarray) -> np.ndarray:
     """uint8 (h, w, 1 or 3) -> float32 (LENGTH,)."""
     planes = fovea(pixels, SIDE)
@@ -192,12 +211,11 @@ def describe(pixels: np.ndarray) -> np.ndarray:
     texture = BLOCKS[0]
     colour = texture + BLOCKS[1]
     layout = colour + BLOCKS[2]
+    tint = layout + BLOCKS[3]
     _edges(planes[0], out[:texture])
     _texture(planes[0], out[texture:colour])
     _colour(planes, out[colour:layout])
-    for i, level in enumerate(_resample(planes[0], GRID).ravel()):
-        out[layout + i] = max(level, 0)
-    _unit_roots(out[layout:])
+    _layout(planes, out[layout:tint], out[tint:])
     return out
 
 

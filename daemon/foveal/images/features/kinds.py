@@ -11,13 +11,15 @@ LARGEST_NUMBER = 1e12
 
 
 class AutoFeatures(Features):
-    """Edges, texture, colour and layout, each of about unit length."""
+    """Edges, texture, colour and layout, each of about unit length, and a fainter tint."""
 
     blocks = kernels.BLOCKS
     cells = kernels.cells()
+    reach = 0.3
+    burst = 0.12
 
     def __init__(self, tolerance: bool = False) -> None:
-        super().__init__("auto-1", tolerance)
+        super().__init__("auto-2", tolerance)
 
     def describe(self, pixels: np.ndarray) -> np.ndarray:
         return kernels.describe(kernels.as_channels(pixels))
@@ -30,6 +32,7 @@ class PixelFeatures(Features):
     cells = np.add.outer(np.arange(SIDE) // 4 * (SIDE // 4), np.arange(SIDE) // 4).ravel()
     reach = 0.2
     burst = 0.08
+    copy = 0.013
 
     def __init__(self, tolerance: bool = False) -> None:
         super().__init__("pixels-1", tolerance)
@@ -45,7 +48,7 @@ class PixelFeatures(Features):
 class VectorFeatures(Features):
     """The caller's own vectors, as they are."""
 
-    burst = 0.0
+    burst = copy = 0.0
 
     def __init__(self) -> None:
         super().__init__("vectors-1", tolerance=False)
