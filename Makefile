@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 DATA ?= $(or $(FOVEAL_DATA),../shared/data)
 BENCHMARKS := recognition patterns tree latency folders
 
-.PHONY: demo test check test-web test-deep soak bench
+.PHONY: demo test check test-web test-deep test-cluster soak bench
 
 demo: $(VENV)/.with-demo
 	$(BIN)/foveal demo
@@ -29,6 +29,10 @@ test-web: $(VENV)/.with-test $(VENV)/.with-test-web
 test-deep: $(VENV)/.with-test $(VENV)/.with-deep
 	$(BIN)/pytest -q tests/deep
 
+# Starts Ray in a network namespace of its own.
+test-cluster: $(VENV)/.with-test $(VENV)/.with-cluster
+	tests/cluster/isolated.sh $(BIN)/pytest -q tests/cluster
+
 soak: $(VENV)/.with-test
 	$(BIN)/python -m benchmarks.soak
 
@@ -36,6 +40,9 @@ bench: $(BENCHMARKS:%=bench-%)
 
 bench-%: $(VENV)/.with-bench
 	$(BIN)/python -m benchmarks.$* '$(DATA)'
+
+bench-cluster: $(VENV)/.with-bench $(VENV)/.with-cluster
+	tests/cluster/isolated.sh $(BIN)/python -m benchmarks.cluster '$(DATA)'
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

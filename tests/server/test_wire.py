@@ -1,6 +1,7 @@
 """The protocol, spoken with bare sockets."""
 
 import msgpack
+import numpy as np
 import pytest
 import zmq
 
@@ -97,6 +98,21 @@ def test_overload_is_answered_with_busy_and_spares_other_work(connect, daemon):
     assert daemon.client().recognize(view(0)).label == "kind0"
     replies = [msgpack.unpackb(socket.recv()) for _ in range(flood)]
     assert {reply.get("error", {}).get("code") for reply in replies} == {None, "busy"}
+
+
+def test_a_long_find_does_not_hold_up_recognize(connect, daemon):
+    noise = np.random.default_rng(0).integers(0, 256, (9, 1000, 1000), np.uint8)
+    archive = daemon.client("archive")
+    archive.create_collection("archive", patterns=True)
+    archive.learn_many(noise[1:])
+    socket, image = connect(), {"frame": 1}
+    find = {"image": image, "metric": "correlation", "scales": [1, 1.2, 1.4, 1.6]}
+    slow = request("find", find, collection="archive", timeout=2)
+    socket.send_multipart([slow, encoded(noise[0, :64, :64])])
+    quick = request("recognize", {"images": [image]}, collection="archive")
+    assert "known" in ask(socket, quick, encoded(view(0)))["result"][0]
+    socket.recv()
+    archive.drop_collection("archive")
 
 
 def test_the_page_lists_every_operation(request):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from foveal.store import features, snapshot
+from foveal.store import features, segments, snapshot
 from foveal.store.catalogue import require_known_format
 from foveal.store.database import inspecting
 from foveal.store.records import digest
@@ -35,9 +35,11 @@ def check(catalogue: Path) -> Findings:
     for file in catalogue.parent.glob(f"derived-*/features-*/{features.FILE_NAME}"):
         if not features.is_sound(file):
             findings.repairs.append(f"{file} is damaged")
-    for file in catalogue.parent.glob("derived-*/features-*/*.npz"):
+    for file in catalogue.parent.glob("derived-*/features-*/**/*.npz"):
         if snapshot.load(file) is None:
             findings.repairs.append(f"{file} is damaged")
+    for folder in catalogue.parent.glob("derived-*/patterns"):
+        findings.repairs += segments.verify(folder)
     return findings
 
 
