@@ -18,7 +18,7 @@ class CollectionSettings(Struct, frozen=True, kw_only=True, forbid_unknown_field
 
     folder: str | None = None
     watch: bool = True
-    rescan: Annotated[float, Meta(ge=0.1, le=1e7)] = 60.0
+    rescan: Annotated[float, Meta(ge=0.1, le=1e7)] | None = None
     ignore: tuple[str, ...] = ()
 
     ratio: Annotated[float, Meta(ge=1.05, le=10)] | None = None
