@@ -56,17 +56,27 @@ class TreeClassifier(ClassifierMixin, BaseEstimator):
         return self._learn(X, y, classes, first=not hasattr(self, "tree_"))
 
     def kneighbors(
-        self, X: ArrayLike, n_neighbors: int | None = None, return_distance: bool = True
+        self,
+        X: ArrayLike | None = None,
+        n_neighbors: int | None = None,
+        return_distance: bool = True,
     ) -> Any:
         """The distances and indexes (n, n_neighbors) of the nearest, in the order of learning.
 
+        Without X, those of each learned sample, itself apart.
         The published search may find fewer than were asked for. It pads with infinity and -1.
         """
         check_is_fitted(self)
         k = self.n_neighbors if n_neighbors is None else n_neighbors
-        check_scalar(k, "n_neighbors", Integral, min_val=1, max_val=len(self.tree_))
+        check_scalar(k, "n_neighbors", Integral, min_val=1, max_val=len(self.tree_) - (X is None))
         self.tree_.settings = self._settings()  # set_params may have changed the search
-        indexes, distances = self.tree_.search(validate_data(self, X, reset=False), k)
+        if X is None:
+            own = np.arange(len(self.tree_))
+            found = self.tree_.search(self.tree_.get(own)[0], k + 1)
+            others = (found[0] == own[:, None]).argsort(axis=1, kind="stable")[:, :k]
+            indexes, distances = (np.take_along_axis(part, others, axis=1) for part in found)
+        else:
+            indexes, distances = self.tree_.search(validate_data(self, X, reset=False), k)
         return (distances.astype(np.float64), indexes) if return_distance else indexes
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:

@@ -24,6 +24,7 @@ def test_it_agrees_with_scikit_learns_own_neighbours():
     ours = TreeClassifier().fit(X[:1500], y[:1500])
     theirs = KNeighborsClassifier(weights="distance").fit(X[:1500], y[:1500])
     assert np.array_equal(ours.kneighbors(X[1500:])[1], theirs.kneighbors(X[1500:])[1])
+    assert np.array_equal(ours.kneighbors()[1], theirs.kneighbors()[1])
     assert ours.predict_proba(X[1500:]) == pytest.approx(theirs.predict_proba(X[1500:]), abs=1e-5)
 
 

@@ -31,6 +31,10 @@ def pack(
     scale: float,
     next_id: int,
 ) -> dict[str, np.ndarray]:
+    # Written rows never change, so unless some are dead the bulk of the tree needs no copy.
+    whole = len(sketch.rows) == 0 or sketch.rows[-1] == len(sketch.rows) - 1
+    vectors = samples.vectors[slice(len(sketch.rows)) if whole else sketch.rows, :dimension]
+    vectors.flags.writeable = False
     return {
         "made_under": _made_under(settings),
         "scale": np.array([scale]),
@@ -41,7 +45,7 @@ def pack(
         "projections": sketch.projections,
         "keys": samples.rows["key"][sketch.rows],
         "classes": samples.rows["label"][sketch.rows],
-        "vectors": samples.vectors[sketch.rows, :dimension],
+        "vectors": vectors,
         "leaves": sketch.leaves,
     }
 

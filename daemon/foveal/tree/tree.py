@@ -190,7 +190,7 @@ class Tree:
         return View(samples.rows["key"][rows], points, mean[:size], mef[:, :size], mdf[:, :size])
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        """A copy of the tree as plain arrays, without the vectors of removed samples."""
+        """The tree as it is now, in plain arrays, without the vectors of removed samples."""
         with self._editing:
             layout, samples, scale = self._storage.state
             sketch, next_id = sketch_of(layout, samples), int(layout.counts[NEXT_ID])
