@@ -239,6 +239,12 @@ class Recogniser:
     def scale(self) -> float:
         return self._tree().scale
 
+    @property
+    def scanned(self) -> float:
+        """The mean number of points that a query has been compared with, under this root."""
+        searched = self._tree()
+        return searched.scanned / max(searched.queries, 1)
+
     def nodes(self) -> list[tree.Node]:
         """The tree's nodes, root first. With tolerance, a size counts every view of a sample."""
         root = self._root
