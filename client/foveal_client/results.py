@@ -195,6 +195,8 @@ class Node:
 class Tree:
     scale: float
     nodes: list[Node]
+    scanned: float
+    """How many samples a query has been compared with, on average since the last root rebuild."""
 
 
 @dataclass

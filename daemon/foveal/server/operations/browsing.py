@@ -69,7 +69,8 @@ def skipped(call: Call, args: Arguments) -> list[results.Skipped]:
 @operation(Lane.LOOK)
 def tree(call: Call, args: Arguments) -> results.Tree:
     recogniser = call.collection.indexes.answering.recogniser
-    return results.Tree(recogniser.scale, [results.Node(*node) for node in recogniser.nodes()])
+    nodes = [results.Node(*node) for node in recogniser.nodes()]
+    return results.Tree(recogniser.scale, nodes, recogniser.scanned)
 
 
 @operation(Lane.LOOK)
