@@ -4,8 +4,10 @@ import { fill, h } from "./dom.js";
 import { sentence } from "./format.js";
 import { icon } from "./icons.js";
 import { gradually } from "./parts.js";
+import { onReturn } from "./status.js";
 
 const TOAST_MS = 10000;
+const ABSENT = ["unavailable", "starting"];
 
 /** Text in which `quoted` parts are commands. */
 export const prose = (text) => text.split("`").map((part, i) => (i % 2 ? h("code", part) : part));
@@ -41,7 +43,11 @@ export function slot(name, lifetime) {
     const signal = AbortSignal.any([lifetime, current.signal]);
     element.ariaBusy = true;
     const soon = setTimeout(() => signal.aborted || fill(element, loading(text)), 250);
-    const content = await work(signal).catch((e) => failure(e, () => element.load(text, work)));
+    const again = () => element.load(text, work);
+    const content = await work(signal).catch((error) => {
+      if (ABSENT.includes(error.code)) onReturn(signal, again);
+      return failure(error, again);
+    });
     clearTimeout(soon);
     if (signal.aborted) return;
     element.ariaBusy = false;

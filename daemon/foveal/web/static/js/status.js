@@ -17,9 +17,11 @@ export async function refresh() {
   const turn = ++latest;
   clearTimeout(timer);
   const outcome = await call("status").catch((error) => error);
+  const troubled = trouble;
   trouble = outcome instanceof Error ? outcome : null;
   if (!trouble) status = outcome;
   events.dispatchEvent(new Event("status"));
+  if (troubled && !trouble) events.dispatchEvent(new Event("return"));
   if (turn === latest && !document.hidden) timer = setTimeout(refresh, status?.pending ? BUSY_MS : IDLE_MS);
 }
 
@@ -39,6 +41,9 @@ export function onChange(signal, pick, listener) {
     listener();
   });
 }
+
+/** Call `listener` when the daemon answers again after an absence. */
+export const onReturn = (signal, listener) => events.addEventListener("return", listener, { signal });
 
 export const labelCount = (label) => (Object.hasOwn(status.labels, label) ? status.labels[label] : 0);
 

@@ -44,12 +44,13 @@ export function scatter(points) {
   ];
 }
 
-/** Each label beside the middle of its points, unless a larger group's is there already. */
+/** Each label beside the middle of its points. Labels in one place share a line. */
 function names(middles) {
   const placed = [];
-  for (const [label, x, y] of middles) {
-    const crowded = placed.some(([, a, b]) => Math.abs(a - x) < 14 && Math.abs(b - y) < 5);
-    if (label !== null && !crowded) placed.push([label, x, y]);
+  for (const [label, x, y] of middles.filter(([label]) => label !== null)) {
+    const near = (across, down) => placed.find(([, a, b]) => Math.abs(a - x) < across && Math.abs(b - y) < down);
+    if (near(3, 5)) near(3, 5)[0] += `, ${label}`;
+    else if (!near(14, 5)) placed.push([label, x, y]);
   }
   const side = (x) => (x > 70 ? { dx: -10, "text-anchor": "end" } : { dx: 10 });
   const short = (label) => (label.length > LONGEST_NAME ? `${label.slice(0, LONGEST_NAME)}…` : label);

@@ -33,8 +33,8 @@ function report({ samples, accuracy, matrix, suspects, duplicates, advice }, aga
   const confusions = matrix.filter((cell) => cell.label !== cell.predicted);
   const figures = facts("dl.figures", [
     ["Accuracy", samples ? percent(accuracy, 1) : null],
-    ["Samples tested", whole(samples)],
-    ["Possibly mislabelled", whole(suspects.length)],
+    ["Tested", whole(samples)],
+    ["Doubtful", whole(suspects.length)],
     ["Duplicates", whole(duplicates.length)],
   ]);
   const listed = (name, items, render, none, step) => (items.length ? gradually(name, items, render, step) : h("p.faint", none));

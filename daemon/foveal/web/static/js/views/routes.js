@@ -9,6 +9,7 @@ import { counted, number, whole } from "../format.js";
 import { icon } from "../icons.js";
 import { actionButton, empty, slot, toast } from "../notices.js";
 import { gradually, heading, picture } from "../parts.js";
+import { hasPictures } from "../status.js";
 
 const IN_STRIP = 9;
 const VALUES_IN_STRIP = 2;
@@ -50,19 +51,19 @@ async function deleted({ name, frames }) {
 function player(signal, name, { frames, values }) {
   const columns = Object.entries(values);
   const charts = columns.map(([value, column], i) => series(value, column, colour(i), go));
-  const screen = following((index) => frameUrl(name, index, 1024));
+  const screen = hasPictures() ? following((index) => frameUrl(name, index, 1024)) : h("span.frame", "Vectors");
   const slider = h("input", { type: "range", min: 0, max: frames - 1, "aria-label": "Frame", oninput: () => go(slider.valueAsNumber) });
   const place = h("span.place");
-  const toggle = h("button.bare", { onclick: () => play(!timer) });
-  const strip = h("div.strip");
+  const toggle = h("button.primary.play", { onclick: () => play(!timer) });
+  const strip = h("div.strip", { role: "group", "aria-label": "Frames" });
   let tiles = new Map();
   let index = 0;
   let timer = null;
 
   function go(wanted) {
     slider.value = index = clamp(wanted, 0, frames - 1);
-    screen.show(index);
-    fill(place, h("b", whole(index)), h("span.faint", ` of 0 to ${whole(frames - 1)}`));
+    screen.show?.(index);
+    fill(place, h("b", whole(index)), h("span.faint", ` / ${whole(frames - 1)}`));
     for (const chart of charts) chart.show(index);
     drawStrip();
   }
@@ -83,13 +84,13 @@ function player(signal, name, { frames, values }) {
     const reading = ([value, column]) =>
       column[at] !== null && h("span.caption.faint", h("span.name", value), h("span", number(column[at])));
     const caption = h("span.caption", `Frame ${whole(at)}`);
-    return h("button.tile", { onclick: () => go(at) }, picture(frameUrl(name, at, 256)), caption, columns.slice(0, VALUES_IN_STRIP).map(reading));
+    return h("button.tile", { onclick: () => go(at) }, hasPictures() && picture(frameUrl(name, at, 256)), caption, columns.slice(0, VALUES_IN_STRIP).map(reading));
   }
 
   function play(on) {
     clearInterval(timer);
     if (on && index === frames - 1) go(0);
-    timer = on ? setInterval(() => (index < frames - 1 ? screen.ready() && go(index + 1) : play(false)), PLAY_MS) : null;
+    timer = on ? setInterval(() => (index < frames - 1 ? screen.ready?.() !== false && go(index + 1) : play(false)), PLAY_MS) : null;
     fill(toggle, icon(on ? "pause" : "play")).ariaLabel = on ? "Pause" : "Play";
   }
 
@@ -97,10 +98,8 @@ function player(signal, name, { frames, values }) {
   play(false);
   go(0);
   const plotted = charts.length ? gradually("div.stack", charts, (chart) => chart, 6) : h("p.faint", "Its frames have no values.");
-  return [
-    h("section.card", h("div.player", screen, h("div.stack", plotted)), h("div.row.tight", toggle, slider, place)),
-    h("section.card", { "aria-label": "Frames" }, strip),
-  ];
+  const controls = h("div.row.tight.controls", toggle, slider, place);
+  return h("section.card.player", screen, h("div.stack.plots", plotted), controls, strip);
 }
 
 /** A picture that loads one frame at a time, and then the latest that was asked for. */
