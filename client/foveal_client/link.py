@@ -5,10 +5,10 @@ daemon that comes back later, and no reply is read by a call that did not ask fo
 """
 
 import math
+import struct
 import time
 
 import zmq
-from zmq.utils.monitor import parse_monitor_message
 
 from foveal_client.endpoint import Key
 from foveal_client.errors import BadRequest, Denied
@@ -75,7 +75,8 @@ class Link:
         raise TimeoutError
 
     def _read_event(self) -> None:
-        event = parse_monitor_message(self._monitor.recv_multipart())["event"]
+        # pyzmq's parser would import asyncio, a quarter of a command's start-up time.
+        (event,) = struct.unpack_from("=H", self._monitor.recv_multipart()[0])
         if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
             self.established = True
         elif event == zmq.EVENT_HANDSHAKE_FAILED_AUTH:

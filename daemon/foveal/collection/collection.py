@@ -62,7 +62,7 @@ class Collection:
     def sample(self, id: int) -> SampleRecord:
         if found := self.catalogue.samples([id]):
             return found[id]
-        raise NotFound(f"there is no sample {id} in the collection {self.name}")
+        raise NotFound(f"there is no sample {id} in {self.name}; `samples` lists them")
 
     def picture(self, id: int) -> Picture:
         original = self.originals[id]
