@@ -55,6 +55,13 @@ def test_a_mislabelled_file_and_a_copy_are_named_by_the_command(tmp_path, serve)
     assert copy["path"] in ("kind1/again.bmp", "kind1/3.png")
 
 
+def test_the_neighbours_of_a_wrong_label_are_not_suspected(client):
+    teach(client, shots=12)
+    close = [(0.85 * shot(0, 50) + 0.15 * view(n)).astype(np.uint8) for n in (51, 52)]
+    ids = client.learn_many([shot(0, 50), *close], ["kind1", "kind0", "kind0"])
+    assert [suspect.id for suspect in client.evaluate().suspects] == ids[:1]
+
+
 def test_copies_do_not_vouch_for_each_other(client):
     """The labels mean nothing, so only a leak could give a high accuracy."""
     pictures = [view(kind) for kind in range(60)] * 3
@@ -110,18 +117,18 @@ def test_a_deadline_gives_the_folds_so_far_or_a_timeout(client, monkeypatch):
     teach(client)
     with pytest.raises(Timeout):
         client.evaluate(timeout=1e-4)
-    try_fold, late = surveying.Survey.try_fold, [0]
+    try_fold, late = surveying.Survey._try_fold, [0]
 
     def slow_fold(survey, fold):
         try_fold(survey, fold)
         late[0] += 1000
 
-    monkeypatch.setattr(surveying.Survey, "try_fold", slow_fold)
+    monkeypatch.setattr(surveying.Survey, "_try_fold", slow_fold)
     clock = SimpleNamespace(monotonic=lambda: time.monotonic() + late[0])
     monkeypatch.setattr(surveying, "time", clock)
     report = client.evaluate(timeout=3500)
     assert (report.samples, report.accuracy) == (12, 1)
-    assert "time for 2 of 5" in report.advice[-1]
+    assert "time for 2 of 6" in report.advice[-1]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -135,7 +142,7 @@ def test_duplicates_agree_with_comparing_every_pair(seed):
         parts = (wanted[start : start + 128] for start in range(0, len(wanted), 128))
         return ((part, vectors[part // 3, None]) for part in parts)
 
-    originals, groups = find_duplicates(ids, chunks, burst=0.25)
+    originals, groups = find_duplicates(ids, chunks, copy=0.04)
     first = (cdist(vectors, vectors) < 1).argmax(axis=1)
     assert originals == {3 * row: 3 * first[row] for row in range(1000) if first[row] != row}
     assert np.array_equal(groups[:, None] == groups, first[:, None] == first)

@@ -10,10 +10,8 @@ from foveal.recognition.folds import squared_distances
 from foveal.recognition.space import as_rows, euclidean_space
 from foveal.tree import Tree
 
-COPY = 1 / 6
-"""A copy, though saved again or resized, lies within this share of the features' `burst`."""
 COPY_OF_SPREAD = 0.2
-"""And within this share of the samples' usual distance, which is small under a fixed camera."""
+"""A copy lies within this share of the samples' usual distance, which a fixed camera shrinks."""
 SHOT = 1.5
 """Samples within so many times a copy's distance are shots of one burst."""
 STUDIED = 512
@@ -23,16 +21,17 @@ Chunks = Callable[[np.ndarray], Iterable[tuple[np.ndarray, np.ndarray]]]
 
 
 def find_duplicates(
-    ids: np.ndarray, chunks: Chunks, burst: float
+    ids: np.ndarray, chunks: Chunks, copy: float
 ) -> tuple[dict[int, int], np.ndarray]:
     """The original of each copy among ascending `ids`, and a group (n,) for each id.
 
+    `copy` is how far a copy may lie from its original, as a share of a vector's length.
     An original is no copy itself. A group has the copies of a picture, and the shots of a burst.
     """
     studied = [views[:, 0] for _, views in chunks(ids[:: len(ids) // STUDIED + 1])]
     if not studied:
         return {}, np.arange(len(ids))
-    earlier = _Originals(as_rows(np.vstack(studied)), chunks, burst)
+    earlier = _Originals(as_rows(np.vstack(studied)), chunks, copy)
     originals, leaders = np.arange(len(ids)), np.arange(len(ids))
     for found, views in chunks(ids):
         vectors, rows = as_rows(views[:, 0]), ids.searchsorted(found)
@@ -50,13 +49,13 @@ def find_duplicates(
 class _Originals:
     """The samples so far that are no copies."""
 
-    def __init__(self, studied: np.ndarray, chunks: Chunks, burst: float) -> None:
+    def __init__(self, studied: np.ndarray, chunks: Chunks, copy: float) -> None:
         self._chunks = chunks
         self._space = euclidean_space(studied)
         self._tree = Tree(len(self._space.axes))
         length = np.linalg.norm(studied, axis=1).mean()
         spread = np.sqrt(2 * studied.var(axis=0).sum())
-        self.radius = float(max(min(COPY * burst * length, COPY_OF_SPREAD * spread), length / 1e6))
+        self.radius = float(max(min(copy * length, COPY_OF_SPREAD * spread), length / 1e6))
 
     def add(self, ids: np.ndarray, vectors: np.ndarray, squares: np.ndarray) -> np.ndarray:
         """Take in samples, so far apart (m, m). Gives each one's original, which may be itself."""

@@ -5,7 +5,8 @@ settings. Copies and bursts are held out together, or they would vouch for each 
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 
 import numpy as np
 
@@ -24,7 +25,7 @@ SUSPICIOUS = 0.7
 
 
 class Survey:
-    """Call `try_fold` for some or all of the `folds`, then `report`. `fetch` may raise to stop."""
+    """Call its `steps` in order, or only the first few, then `report`. `fetch` may raise."""
 
     def __init__(
         self,
@@ -38,12 +39,12 @@ class Survey:
         self._features, self._settings, self._fetch = features, settings, fetch
         self._labels = labels
         self._cells: Counter[tuple[str, str]] = Counter()
-        self._suspects: list[Suspect] = []
+        self._suspects: dict[int, Suspect] = {}
         numbers = {label: number for number, label in enumerate(dict.fromkeys(labels.values()))}
         classes = np.array(
             [numbers[labels[id]] if id in labels else -1 for id in ids.tolist()], int
         )
-        self._originals, groups = find_duplicates(ids, self._chunks, features.burst)
+        self._originals, groups = find_duplicates(ids, self._chunks, features.copy)
 
         labelled = classes >= 0
         self._ids, classes = ids[labelled], classes[labelled]
@@ -55,10 +56,26 @@ class Survey:
         self._untestable = [label for label, number in named.items() if spread[number] < 2]
         self._tested = np.isin(classes, list(named.values())) & (spread[classes] > 1)
         self._tested &= len(named) > 1
-        self.folds: list[int] = np.unique(self._fold_of[self._tested]).tolist()
+        folds = np.unique(self._fold_of[self._tested]).tolist()
+        self.steps: list[Callable[[], None]] = [partial(self._try_fold, fold) for fold in folds]
+        self.steps.append(self._try_suspects_again)
 
-    def try_fold(self, fold: int) -> None:
-        held = self._tested & (self._fold_of == fold)
+    def _try_fold(self, fold: int) -> None:
+        for id, best, confidence in self._hold_out(self._tested & (self._fold_of == fold)):
+            label = self._labels[id]
+            self._cells[label, best] += 1
+            if best != label and confidence >= SUSPICIOUS:
+                self._suspects[id] = Suspect(id, label, best, confidence)
+
+    def _try_suspects_again(self) -> None:
+        """A wrong label casts doubt on its neighbours too. They are cleared once it is gone."""
+        if self._suspects:
+            for id, best, confidence in self._hold_out(np.isin(self._ids, list(self._suspects))):
+                if best != self._suspects[id].predicted or confidence < SUSPICIOUS:
+                    del self._suspects[id]
+
+    def _hold_out(self, held: np.ndarray) -> Iterator[tuple[int, str, float]]:
+        """Each held sample's id, likeliest label and confidence, by what the others teach."""
         recogniser = Recogniser(self._features, self._settings, self._fetch)
         for ids, views in self._chunks(self._ids[~held]):
             recogniser.add(ids, views, [self._labels[id] for id in ids.tolist()], [{}] * len(ids))
@@ -66,12 +83,8 @@ class Survey:
             pass
         for ids, views in self._chunks(self._ids[held]):
             for id, verdict in zip(ids.tolist(), recogniser.recognise(views[:, 0], 1), strict=True):
-                label, best = self._labels[id], verdict.best
-                if best is None:  # all the others have been forgotten meanwhile
-                    continue
-                self._cells[label, best] += 1
-                if best != label and verdict.confidence >= SUSPICIOUS:
-                    self._suspects.append(Suspect(id, label, best, verdict.confidence))
+                if verdict.best is not None:  # or all the others were forgotten meanwhile
+                    yield id, verdict.best, verdict.confidence
 
     def report(self) -> Evaluation:
         """The samples' paths are left for the caller to fill in."""
@@ -81,7 +94,7 @@ class Survey:
             samples=tested,
             accuracy=right / tested if tested else 0.0,
             matrix=[Confusion(*cell, count) for cell, count in self._cells.most_common()],
-            suspects=sorted(self._suspects, key=lambda suspect: -suspect.confidence),
+            suspects=sorted(self._suspects.values(), key=lambda suspect: -suspect.confidence),
             duplicates=[Duplicate(*pair) for pair in self._originals.items()],
             advice=[],
         )

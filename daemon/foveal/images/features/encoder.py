@@ -16,6 +16,8 @@ class EncoderFeatures(Features):
 
     quick = False
     reach = 0.9
+    copy = 0.15
+    shrinkage = 3.0
 
     def __init__(self, source: str, tolerance: bool = False) -> None:
         if not source:

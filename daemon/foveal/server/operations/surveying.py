@@ -61,7 +61,7 @@ def evaluate(call: Call, args: Arguments) -> results.Evaluation:
 
 
 def _cross_validate(call: Call) -> results.Evaluation:
-    """Tries as many folds as the deadline allows."""
+    """Takes as many steps as the deadline allows."""
     catalogue, index = call.collection.catalogue, call.collection.recognition(call.deadline)
 
     def fetch(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -70,15 +70,15 @@ def _cross_validate(call: Call) -> results.Evaluation:
 
     survey = Survey(index.features, index.settings, fetch, catalogue.ids(), catalogue.labels())
     longest = 0.0
-    for done, fold in enumerate(survey.folds):
+    for done, step in enumerate(survey.steps):
         start = time.monotonic()
         if done and start + 2 * longest > call.deadline:
             report = survey.report()
             report.advice.append(
-                f"There was time for {done} of {len(survey.folds)} parts of the collection. "
-                "Allow more to test every sample."
+                f"There was time for {done} of {len(survey.steps)} steps. "
+                "Allow more to test every sample and to confirm the suspects."
             )
             return report
-        survey.try_fold(fold)
+        step()
         longest = max(longest, time.monotonic() - start)
     return survey.report()
