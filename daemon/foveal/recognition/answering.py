@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from foveal.recognition import kernels
-from foveal.recognition.kernels import ABSENT, NEGATIVE, UNLABELLED
-from foveal.recognition.model import NEIGHBOURS, Model
+from foveal.recognition.kernels import ABSENT, NEGATIVE, NEIGHBOURS, UNLABELLED
+from foveal.recognition.model import Model
 from foveal.recognition.root import Root
 from foveal.recognition.roster import Roster
 
@@ -66,7 +66,7 @@ def answer(
     points = kernels.project(vectors, model.space.mean, model.space.axes, model.space.lift)
     ids, distances, near = root.nearest(points, max(k, NEIGHBOURS))
     classes = roster.classes(ids)
-    winners, evidence = kernels.judge(points, near, classes, claim, NEIGHBOURS)
+    winners, evidence = kernels.judge(points, near, ids, classes, model.doubted, claim)
     verdicts = []
     for row, winner in enumerate(winners.tolist()):
         found, gaps, kinds = ids[row].tolist(), distances[row].tolist(), classes[row].tolist()

@@ -10,8 +10,9 @@ from foveal.recognition.calibration import Calibration, first_threshold
 from foveal.recognition.flaws import fit_foreign
 from foveal.recognition.folds import duplicate_groups, stratified_folds
 from foveal.recognition.inspection import Inspection, inspections
-from foveal.recognition.kernels import NEGATIVE, UNLABELLED
-from foveal.recognition.model import ANY, NEIGHBOURS, Model
+from foveal.recognition.kernels import NEGATIVE, NEIGHBOURS, UNLABELLED
+from foveal.recognition.misfits import misfits
+from foveal.recognition.model import ANY, Model
 from foveal.recognition.samples import Samples
 from foveal.recognition.settings import RecognitionSettings
 from foveal.recognition.space import Space, discriminant_space, euclidean_space
@@ -29,14 +30,15 @@ def fit(samples: Samples, features: Features, settings: RecognitionSettings) -> 
     for kind, inspection in inspected.items():  # shots of sound parts are alike, yet no burst
         groups[classes == kind] = np.flatnonzero(classes == kind)[inspection.groups]
     folds = time_folds(len(classes)) if recording else stratified_folds(groups, classes)
-    space_of = _space_fitter(samples, groups, folds if recording else None, features, settings)
+    blocks = folds if recording else None
+    space_of, doubted = _space_fitter(samples, groups, blocks, features, settings)
     space = space_of(np.ones(len(classes), bool))
     reach = _reach(space, pictures, features.reach)
     if np.ptp(folds) == 0:
         calibration = Calibration(first_threshold(np.empty(0), reach, accept))
-        return Model(space, calibration, {}, {}, Predictor(settings.circular), samples.ids)
+        return Model(space, calibration, {}, {}, Predictor(settings.circular), samples.ids, doubted)
 
-    rehearsal = Rehearsal(samples, groups, folds, space_of)
+    rehearsal = Rehearsal(samples, groups, folds, doubted, space_of)
     trials = rehearsal.trials
     flaws = {kind: inspection.flaws for kind, inspection in inspected.items()}
     positive = classes != NEGATIVE  # negatives must not teach it to explain a flaw
@@ -50,6 +52,7 @@ def fit(samples: Samples, features: Features, settings: RecognitionSettings) -> 
         _defects(inspected, trials, classes),
         _predictor(samples, folds, trials, settings.circular),
         samples.ids,
+        doubted,
     )
 
 
@@ -70,21 +73,27 @@ def _space_fitter(
     folds: np.ndarray | None,
     features: Features,
     settings: RecognitionSettings,
-) -> SpaceFitter:
-    """What fits the root space: the same kind of space, whichever samples it is given."""
+) -> tuple[SpaceFitter, np.ndarray]:
+    """What fits the root space, alike on any of the samples; and the ids of likely mislabels."""
     pictures, views = samples.views[:, 0], samples.views.shape[1]
     classes = _classes_to_part(samples, settings.circular)
     count = len(np.unique(classes))
     if count < 2 or count == len(classes) * views:
-        return lambda mask: euclidean_space(samples.vectors(mask))
+        return lambda mask: euclidean_space(samples.vectors(mask)), samples.ids[:0]
     if folds is None:
         distinct = np.unique(groups)
         weighting = choose_weighting(pictures[distinct], classes[distinct], None, features)
     else:
         weighting = choose_weighting(pictures, classes, folds, features)
-    return lambda mask: discriminant_space(
-        samples.vectors(mask), classes[mask].repeat(views), weighting
-    )
+    doubted = samples.classes > NEGATIVE
+    if doubted.any():
+        doubted[doubted] = misfits(pictures[doubted] * weighting.weights, classes[doubted])
+    classes[doubted] = classes.min() - 1 - np.arange(doubted.sum())  # each stands alone
+
+    def space_of(mask: np.ndarray) -> Space:
+        return discriminant_space(samples.vectors(mask), classes[mask].repeat(views), weighting)
+
+    return space_of, samples.ids[doubted]
 
 
 def _classes_to_part(samples: Samples, circular: Mapping[str, float]) -> np.ndarray:

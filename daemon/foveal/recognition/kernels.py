@@ -12,7 +12,10 @@ NEGATIVE = 0
 UNLABELLED = -1
 ABSENT = -2
 
+NEIGHBOURS = 32
+"""How many samples have a say in an answer."""
 VOTE_RIDGE = 0.03
+DOUBTED_RIDGE = 15.0
 HULL_RIDGE = 0.3
 
 
@@ -22,6 +25,14 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
     for i in range(len(a)):
         total += a[i] * b[i]
     return total  # type: ignore[return-value]
+
+
+@compiled
+def _among(id: int, ids: np.ndarray) -> bool:
+    found = False
+    for other in ids:
+        found |= other == id
+    return found
 
 
 @compiled
@@ -86,7 +97,7 @@ def _solve(matrix: np.ndarray, x: np.ndarray) -> None:
 
 
 @compiled
-def _votes(gram: np.ndarray) -> np.ndarray:
+def _votes(gram: np.ndarray, ridges: np.ndarray) -> np.ndarray:
     """Each neighbour's weight in a Gaussian kernel regression at the query.
 
     Unlike a plain vote, it counts a clump of similar neighbours about once. A neighbour's ridge
@@ -100,7 +111,7 @@ def _votes(gram: np.ndarray) -> np.ndarray:
     for i in range(n):
         for j in range(i):
             system[i, j] = np.exp((2 * gram[i, j] - gram[i, i] - gram[j, j]) / width)
-        system[i, i] = 1 + VOTE_RIDGE * gram[i, i] / width + 1e-5
+        system[i, i] = 1 + ridges[i] * gram[i, i] / width + 1e-5
         votes[i] = np.exp(-gram[i, i] / width)
     _solve(system, votes)
     return votes
@@ -132,9 +143,14 @@ def _hull_distance(gram: np.ndarray, classes: np.ndarray, own: int | np.int64) -
 
 @compiled
 def judge(
-    points: np.ndarray, near: np.ndarray, classes: np.ndarray, claim: int, most_near: int
+    points: np.ndarray,
+    near: np.ndarray,
+    ids: np.ndarray,
+    classes: np.ndarray,
+    doubted: np.ndarray,
+    claim: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Weigh each query (m, D) against its neighbours (m, K, D), whose classes are (m, K).
+    """Weigh each query (m, D) against its neighbours (m, K, D), with `ids` and `classes` (m, K).
 
     Gives the label with most votes (m,), or `claim` if that is a label; UNLABELLED if no neighbour
     has one. And (m, 4): the distance to that label's hull, its lead over the next class, the lead
@@ -142,13 +158,14 @@ def judge(
     """
     best = np.full(len(points), UNLABELLED, np.int64)
     evidence = np.empty((len(points), 4))
-    offsets = np.empty((most_near, near.shape[2]), f32)
-    present = np.empty(most_near, np.int64)
+    offsets = np.empty((NEIGHBOURS, near.shape[2]), f32)
+    present, ridges = np.empty(NEIGHBOURS, np.int64), np.empty(NEIGHBOURS)
     for row in range(len(points)):
         n = 0
         for i in range(near.shape[1]):
-            if classes[row, i] != ABSENT and n < most_near:
+            if classes[row, i] != ABSENT and n < NEIGHBOURS:
                 present[n] = classes[row, i]
+                ridges[n] = DOUBTED_RIDGE if _among(ids[row, i], doubted) else VOTE_RIDGE
                 for axis in range(near.shape[2]):
                     offsets[n, axis] = near[row, i, axis] - points[row, axis]
                 n += 1
@@ -156,7 +173,7 @@ def judge(
         for i in range(n):
             for j in range(i + 1):
                 gram[i, j] = _dot(offsets[i], offsets[j])
-        votes, totals = _votes(gram), np.zeros(n)
+        votes, totals = _votes(gram, ridges), np.zeros(n)
         for i in range(n):
             for j in range(n):
                 totals[i] += votes[j] if present[j] == present[i] else 0.0

@@ -12,8 +12,6 @@ from foveal.recognition.kernels import ABSENT
 from foveal.recognition.space import Space
 from foveal.recognition.values import Predictor
 
-NEIGHBOURS = 32
-"""How many samples have a say in an answer."""
 ANY = ABSENT
 """In `Model.flaws`: every class that has no check of its own."""
 
@@ -28,6 +26,8 @@ class Model:
     predictor: Predictor
     fitted: np.ndarray
     """The ids, ascending, of the samples that have left a trace here."""
+    doubted: np.ndarray
+    """Those of them that seem mislabelled. They have a say only about pictures nearly the same."""
 
     def flaw(self, vector: np.ndarray, kind: int) -> float:
         """How flawed features (d,) are as a picture of this class. Above 1 is too much."""
@@ -42,6 +42,7 @@ class Model:
             **prefixed("predictor", self.predictor.to_arrays()),
             "facts": np.frombuffer(json.dumps(facts).encode(), np.uint8),
             "fitted": self.fitted,
+            "doubted": self.doubted,
         }
         for kind, flaws in self.flaws.items():
             arrays |= prefixed(f"flaws {kind}", asdict(flaws))
@@ -60,6 +61,7 @@ class Model:
             dict(defects),
             Predictor.from_arrays(circular, section("predictor", arrays)),
             arrays["fitted"],
+            arrays["doubted"],
         )
 
 

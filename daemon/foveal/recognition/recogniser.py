@@ -14,8 +14,8 @@ from foveal.images.features import Features, features_named
 from foveal.recognition.answering import Verdict, answer, nothing_learned
 from foveal.recognition.fitting import fit
 from foveal.recognition.folds import balanced_rows
-from foveal.recognition.kernels import ABSENT
-from foveal.recognition.model import NEIGHBOURS, Model, prefixed, section
+from foveal.recognition.kernels import ABSENT, NEIGHBOURS
+from foveal.recognition.model import Model, prefixed, section
 from foveal.recognition.root import Root
 from foveal.recognition.roster import UNKNOWN_LABEL, Roster, Values
 from foveal.recognition.samples import Samples
@@ -23,7 +23,7 @@ from foveal.recognition.settings import RecognitionSettings
 from foveal.recognition.space import as_rows
 from foveal_client.errors import BadRequest, NotFound
 
-FORMAT = 2
+FORMAT = 3
 MOST_FITTED = 5000
 """The model is fitted on at most this many samples, so that its cost stops growing."""
 MOST_FITTED_VIEWS = 12_000

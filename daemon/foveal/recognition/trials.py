@@ -13,8 +13,7 @@ import numpy as np
 
 from foveal.recognition import kernels
 from foveal.recognition.folds import FOLDS, squared_distances
-from foveal.recognition.kernels import ABSENT, NEGATIVE
-from foveal.recognition.model import NEIGHBOURS
+from foveal.recognition.kernels import ABSENT, NEGATIVE, NEIGHBOURS
 from foveal.recognition.samples import Samples
 from foveal.recognition.space import Space
 
@@ -54,6 +53,7 @@ class Rehearsal:
     samples: Samples
     groups: np.ndarray
     folds: np.ndarray
+    doubted: np.ndarray
     space_of: SpaceFitter
 
     @cached_property
@@ -117,7 +117,10 @@ class Rehearsal:
         near = np.take_along_axis(near, np.take_along_axis(nearest, near, 1).argsort(1), 1)
         view = squares[np.arange(len(held))[:, None], near].argmin(2)
         classes, truth = samples.classes[rest][near], samples.classes[held]
-        best, evidence = kernels.judge(points, others[near * views + view], classes, ABSENT, k)
+        ids = samples.ids[rest][near]
+        best, evidence = kernels.judge(
+            points, others[near * views + view], ids, classes, self.doubted, ABSENT
+        )
         padding = ((0, 0), (0, NEIGHBOURS - k))
         return Trials(
             held,

@@ -46,7 +46,7 @@ def choose_weighting(
 
     def loss(logs: np.ndarray, ridge: float = _WEIGHING_RIDGE) -> float:
         gram = np.tensordot(np.exp(2 * logs), grams, 1)
-        change = np.square(logs).sum() + abs(np.log(SHRINKAGES[ridge] / features.shrinkage)) / 2
+        change = np.square(logs).sum() + abs(np.log(SHRINKAGES[ridge] / features.shrinkage))
         return _held_out_loss(gram, index, folds, ridge) + CAUTION * float(change)
 
     varying = grams.any(axis=(1, 2))

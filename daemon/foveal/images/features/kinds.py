@@ -49,6 +49,7 @@ class VectorFeatures(Features):
     """The caller's own vectors, as they are."""
 
     burst = copy = 0.0
+    shrinkage = 0.2
 
     def __init__(self) -> None:
         super().__init__("vectors-1", tolerance=False)
