@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from benchmarks.harness import print_table, timed
-from benchmarks.soak import crowd, damage, full_disk, kills, malformed
+from benchmarks.soak import crowd, damage, full_disk, kills, malformed, outages
 
 TRIALS = {
     "kills": kills.run,
@@ -15,6 +15,7 @@ TRIALS = {
     "damage": damage.run,
     "crowd": crowd.run,
     "malformed": malformed.run,
+    "outages": outages.run,
 }
 
 

@@ -211,6 +211,7 @@ def test_links_to_files_are_followed_and_the_rest_is_reported(folder, tmp_path, 
 
 def test_every_skipped_file_has_a_cause_and_a_remedy(folder):
     folder.write("empty.jpg", b"")
+    folder.write("Labels.CSV", b"file,label")
     folder.write("notes.txt", b"not a picture")
     folder.write("cut.png", picture(1, side=300)[:60])
     for name, head in [("film.mp4", b"\0\0\0\x18ftypmp42"), ("vast.tif", b"II*\0")]:
@@ -218,7 +219,7 @@ def test_every_skipped_file_has_a_cause_and_a_remedy(folder):
         os.truncate(folder.root / name, 1 << 40)  # Sparse: reading it would never end.
     folder.sync()
     causes = {"empty.jpg": "empty", "notes.txt": "not an image", "cut.png": "incomplete"}
-    causes |= {"film.mp4": "not an image", "vast.tif": "limit"}
+    causes |= {"film.mp4": "not an image", "vast.tif": "limit", "Labels.CSV": "labels.csv"}
     for name, cause in causes.items():
         assert cause in folder.skipped()[name] and "; " in folder.skipped()[name]
 

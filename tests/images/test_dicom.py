@@ -3,7 +3,8 @@ import io
 import numpy as np
 import pydicom
 import pytest
-from pydicom import uid
+from PIL import Image
+from pydicom import encaps, uid
 
 from foveal.images import decode, dicom, from_array
 from foveal_client.errors import BadImage, TooLarge
@@ -85,6 +86,21 @@ def test_old_files_without_a_preamble_are_read():
 def test_a_cut_file_is_refused():
     with pytest.raises(BadImage, match="incomplete"):
         decode(file(RAMP)[:-2000])
+
+
+@pytest.mark.parametrize(
+    ("format", "syntax"), [("JPEG", uid.JPEGBaseline8Bit), ("JPEG2000", uid.JPEG2000Lossless)]
+)
+def test_a_frame_larger_than_its_tags_is_refused_unread(format, syntax):
+    def holding(side):
+        frame = io.BytesIO()
+        Image.new("L", (side, side), 80).save(frame, format)
+        tags = {"syntax": syntax, "PixelData": encaps.encapsulate([frame.getvalue()])}
+        return file(np.zeros((16, 16), np.uint8), bits=8, **tags)
+
+    assert (decode(holding(16)).pixels() == 80).all()
+    with pytest.raises(BadImage, match="larger than its tags"):
+        decode(holding(17))
 
 
 def test_inflation_is_limited(monkeypatch):

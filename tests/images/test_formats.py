@@ -99,9 +99,12 @@ def test_broken_exif_leaves_the_pixels_good(format, tags):
 
 
 @pytest.mark.parametrize("bits", [10, 12, 14, 16])
-@pytest.mark.parametrize("kind", ["PNG", "PGM", "TIFF", "big-endian", "RGB PNG", "RGB TIFF", "zip"])
+@pytest.mark.parametrize(
+    "kind",
+    ["PNG", "PGM", "TIFF", "big-endian", "RGB PNG", "RGB PPM", "RGB TIFF", "RGB zip", "RGB planes"],
+)
 def test_a_deep_copy_matches_the_8_bit_one(bits, kind):
-    shallow = scene() if kind in ("RGB PNG", "RGB TIFF", "zip") else scene()[..., 0]
+    shallow = scene() if kind.startswith("RGB") else scene()[..., 0]
     deep = np.rint(shallow / 255 * (2**bits - 1)).astype(np.uint16)
     data = {
         "PNG": lambda: saved(deep, "PNG"),
@@ -110,7 +113,9 @@ def test_a_deep_copy_matches_the_8_bit_one(bits, kind):
         "big-endian": lambda: tiff(deep, byteorder=">"),
         "RGB PNG": lambda: png(56, 40, 16, 2, [row.tobytes() for row in deep.astype(">u2")]),
         "RGB TIFF": lambda: tiff(deep, photometric="rgb"),
-        "zip": lambda: tiff(deep, photometric="rgb", compression="zlib"),
+        "RGB PPM": lambda: b"P6 56 40 %d\n" % (2**bits - 1) + deep.astype(">u2").tobytes(),
+        "RGB planes": lambda: tiff(np.moveaxis(deep, 2, 0), photometric="rgb", planarconfig=2),
+        "RGB zip": lambda: tiff(deep, photometric="rgb", compression="zlib"),
     }[kind]()
     assert decode(data).depth == bits
     assert decode(data).pack() == from_array(deep).pack()
@@ -130,6 +135,27 @@ def test_a_dark_crop_of_a_deep_image_matches_its_source():
 def test_a_float_file_holds_fractions_or_grey_levels(scale):
     grey = scene()[..., 0]
     assert np.array_equal(decode(tiff((grey * float(scale)).astype("f4"))).pixels(), grey)
+
+
+@pytest.mark.parametrize("dtype", ["<f2", "<f4", ">f4", "<f8", ">f8"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_floats_of_any_width_are_read_upright_in_grey_and_colour(dtype, orientation):
+    turned = {"extratags": [(0x0112, "H", 1, orientation)]}
+    for pixels, kind in ((scene(), "rgb"), (scene()[..., 0], "minisblack")):
+        expected = decode(saved(pixels, "PNG", exif=exif(orientation))).pixels()
+        data = tiff((pixels / 255).astype(dtype), photometric=kind, **turned)
+        assert np.array_equal(decode(data).pixels(), expected)
+
+
+def test_a_pnm_file_states_its_own_white():
+    assert decode(b"P5 3 1 100\n\0\x14\x64").pixels().tolist() == [[0, 51, 255]]
+    assert decode(b"P5 2 1 1000\n\0\xc8\x03\xe8").pixels().tolist() == [[51, 255]]
+
+
+def test_a_tiff_of_many_bands_is_refused():
+    bands = tiff(np.zeros((8, 8, 6)), photometric="minisblack", planarconfig="contig")
+    with pytest.raises(BadImage, match="not a flat grey or RGB"):
+        decode(bands)
 
 
 def test_a_file_with_no_black_level_is_refused():
@@ -250,3 +276,11 @@ def test_no_decoder_starts_a_program(monkeypatch):
 def test_importing_is_light():
     code = "import sys, foveal.images; sys.exit(bool({'numba', 'pydicom'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_jpeg_is_decoded_no_larger_than_its_thumbnail_needs():
+    data = saved(scene(600, 800), "JPEG", exif=exif(6))
+    whole = decode(decode(data).encoded(longest=100)).pixels()
+    for reduced in (decode(data, longest=100), unpack(decode(data).pack(), longest=100)):
+        assert (reduced.width, reduced.height) == (150, 200)
+        assert difference(decode(reduced.encoded(longest=100)).pixels(), whole) < 2

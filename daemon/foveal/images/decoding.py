@@ -5,12 +5,11 @@ import io
 import re
 import struct
 
-import numpy as np
 import zstandard
-from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
-from foveal.images import jpeg, packing
-from foveal.images.arrays import FLOAT_OVERSHOOT, from_array, on_white
+from foveal.images import deep, jpeg, packing
+from foveal.images.arrays import on_white
 from foveal.images.limits import MAX_PIXELS, CannotNow, check_dimensions, too_many_pixels
 from foveal.images.picture import Picture
 from foveal_client.errors import BadImage, FovealError
@@ -52,15 +51,18 @@ def format_of(data: bytes) -> str:
     )
 
 
-def decode(data: bytes) -> Picture:
-    """The first frame of an image file. Raises BadImage or TooLarge, with cause and remedy."""
+def decode(data: bytes, longest: int | None = None) -> Picture:
+    """The first frame of an image file. Raises BadImage or TooLarge, with cause and remedy.
+
+    With `longest` it is only fit to be shown at that size, since a JPEG may come reduced.
+    """
     kind = format_of(data)
     try:
         if kind == "DICOM":
             from foveal.images import dicom  # pydicom takes 0.3 s to import
 
             return dicom.decode(data)
-        return _decode_jpeg(data) if kind == "JPEG" else _decode_other(data)
+        return _decode_jpeg(data, longest) if kind == "JPEG" else _decode_other(data)
     except FovealError:
         raise
     except UnidentifiedImageError:
@@ -78,35 +80,43 @@ def decode(data: bytes) -> Picture:
         ) from None
 
 
-def unpack(packed: bytes) -> Picture:
-    """The inverse of `Picture.pack`. Raises BadImage if the bytes are damaged."""
+def unpack(packed: bytes, longest: int | None = None) -> Picture:
+    """The inverse of `Picture.pack`, with `longest` as in `decode`. Raises BadImage if damaged."""
     try:
         if packed[:1] == packing.ARRAY:
             return Picture(*packing.unpack_array(packed))
         if packed[:1] != packing.JPEG or not 1 <= packed[1] <= 8:
             raise ValueError("its header is unknown")
-        return Picture(_opaque(_open(packed[2:])), orientation=packed[1], jpeg=packed[2:])
+        return _from_bare_jpeg(packed[2:], packed[1], longest)
     except (IndexError, OSError, ValueError, struct.error, zstandard.ZstdError) as error:
         raise BadImage(f"a stored picture is damaged ({error}); restore a backup") from None
 
 
-def _decode_jpeg(data: bytes) -> Picture:
+def _decode_jpeg(data: bytes, longest: int | None) -> Picture:
     # The bare stream is what the store keeps, so it is also what gets decoded.
     stream = jpeg.without_metadata(data)
-    image = _open(stream)
     orientation = _orientation(_open(data)) if len(stream) < len(data) else 1
-    return Picture(_opaque(image), orientation=orientation, jpeg=stream)
+    return _from_bare_jpeg(stream, orientation, longest)
+
+
+def _from_bare_jpeg(stream: bytes, orientation: int, longest: int | None) -> Picture:
+    image = _open(stream)
+    if longest is None:
+        return Picture(_opaque(image), orientation=orientation, jpeg=stream)
+    width, height = (side * longest // max(image.size) + 1 for side in image.size)
+    image.draft(None, (width, height))
+    return Picture(_opaque(image), orientation=orientation)
 
 
 def _decode_other(data: bytes) -> Picture:
-    image = _open(data)
-    if image.mode.startswith(("I", "F")) or _layout(image) in _LOW_BYTE_LAYOUTS:
-        picture = from_array(_deep_pixels(image, data))
-        # Pillow inverts such a TIFF only if it has 8 bits or fewer.
-        zero_is_white = (
-            getattr(image, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) == 0
-        )
-        return picture.negative() if zero_is_white else picture
+    try:
+        image = _open(data)
+    except UnidentifiedImageError:
+        if format_of(data) != "TIFF":
+            raise
+        return deep.from_scientific_tiff(data)
+    if deep.is_deep(image):
+        return deep.decode(image, data)
     image.load()  # This turns a TIFF upright and clears its tag, so it comes first.
     orientation = _orientation(image)
     return Picture(_opaque(image), orientation=orientation)
@@ -152,55 +162,3 @@ def _opaque(image: Image.Image) -> Image.Image:
     plain = image._new(image.im) if image.mode == mode else image.convert(mode)
     plain.info = {}
     return plain
-
-
-# Pillow keeps only the high byte of 16-bit colour, which leaves 12-bit data nearly black.
-# Decoding again under the opposite byte order gives the low byte.
-_LOW_BYTE_LAYOUTS = {
-    f"{bands};16{order}": f"{bands};16{opposite}"
-    for bands in ("RGB", "RGBA", "RGBX")
-    for order, opposite in ("BL", "LB", "NB")
-} | {"LA;16B": "RGBA"}
-
-
-def _layout(image: ImageFile.ImageFile) -> str | None:
-    """Pillow's name for the arrangement of bytes in a PNG or TIFF file."""
-    if image.format not in ("PNG", "TIFF") or not image.tile:
-        return None
-    arguments = image.tile[0].args
-    return str(arguments[0] if isinstance(arguments, tuple) else arguments)
-
-
-def _deep_pixels(image: ImageFile.ImageFile, data: bytes) -> np.ndarray:
-    """Upright, and of a type that `from_array` takes."""
-    layout = _layout(image)
-    pixels = np.asarray(ImageOps.exif_transpose(image))
-    if layout in _LOW_BYTE_LAYOUTS:
-        again, other = _open(data), _LOW_BYTE_LAYOUTS[layout]
-        again.tile = [
-            tile._replace(args=(other, *tile.args[1:]) if isinstance(tile.args, tuple) else other)
-            for tile in again.tile
-        ]
-        low = np.asarray(ImageOps.exif_transpose(again))
-        pixels = low.view(">u2") if layout == "LA;16B" else pixels.astype(np.uint16) << 8 | low
-    elif pixels.dtype.kind != "u":
-        pixels = _from_measurements(pixels)
-    if (clear := image.info.get("transparency")) is not None:
-        shown = np.atleast_3d(pixels != clear).any(axis=2)
-        pixels = np.dstack([pixels, shown * np.uint16(65535)])
-    return pixels
-
-
-def _from_measurements(values: np.ndarray) -> np.ndarray:
-    """Float and signed files state no range: it is 0..1, or else they hold grey levels."""
-    is_float = values.dtype.kind == "f"
-    values = np.nan_to_num(values)  # NaN marks missing data.
-    low, high = values.min(), values.max()
-    if low < -FLOAT_OVERSHOOT * max(1, high) or high > 65535:
-        raise BadImage(
-            f"the pixel values span {low:g}..{high:g}, so black and white are unknown; "
-            "save it as unsigned 8 or 16 bits, or as float in 0..1"
-        )
-    if is_float and high <= 1 + FLOAT_OVERSHOOT:
-        return values.clip(0, 1)
-    return values.clip(0).round().astype(np.uint8 if is_float and high < 255.5 else np.uint16)

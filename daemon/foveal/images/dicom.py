@@ -1,12 +1,14 @@
 """The first frame of a DICOM file, as its tags say to show it."""
 
 import io
+import struct
 import zlib
 
 import numpy as np
 import pydicom
-from pydicom import filereader, pixels, uid
+from pydicom import encaps, filereader, pixels, uid
 
+from foveal.images import jpeg
 from foveal.images.arrays import from_array
 from foveal.images.limits import MAX_FILE_BYTES, CannotNow, check_dimensions
 from foveal.images.picture import Picture
@@ -42,6 +44,7 @@ def _read(data: bytes) -> pydicom.Dataset:
         syntax = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
         dataset.file_meta.TransferSyntaxUID = syntax
     _check_decoder(dataset)
+    _check_compressed_size(dataset)
     # Enhanced files keep the rescale and the window in nested groups.
     for groups in ("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"):
         for group in dataset.get(groups, [])[:1]:
@@ -80,6 +83,21 @@ def _check_decoder(dataset: pydicom.Dataset) -> None:
             f"DICOM in {syntax.name} needs a decoder that is not installed; install foveal's "
             "`dicom` extra and restart, or export it uncompressed"
         )
+
+
+def _check_compressed_size(dataset: pydicom.Dataset) -> None:
+    """Decoders make room for the size in the frame's own header, whatever the tags say."""
+    syntax = dataset.file_meta.TransferSyntaxUID
+    if not syntax.is_compressed or syntax == uid.RLELossless:
+        return
+    frames = int(dataset.get("NumberOfFrames") or 1)
+    frame = encaps.get_frame(dataset.PixelData, 0, number_of_frames=frames)
+    if syntax in uid.JPEG2000TransferSyntaxes:
+        width, height = struct.unpack_from(">II", frame, frame.index(b"\xff\x4f\xff\x51") + 8)
+    else:
+        width, height = jpeg.size(frame)
+    if width * height > dataset.Columns * dataset.Rows:
+        raise ValueError("its frame is larger than its tags say")
 
 
 def _grey(stored: np.ndarray, dataset: pydicom.Dataset) -> Picture:

@@ -1,6 +1,7 @@
 """A JPEG file reduced to the segments that decide its pixels."""
 
 import re
+import struct
 
 from foveal_client.errors import BadImage, TooLarge
 
@@ -10,7 +11,19 @@ MAX_SCANS = 500
 # Within compressed data, 0xFF is followed only by a stuffed zero, a restart marker or padding.
 _MARKER = re.compile(rb"\xff[\xc0-\xcf\xd9-\xfe]")
 _END, _SCAN, _JFIF, _ADOBE, _COMMENT = 0xD9, 0xDA, 0xE0, 0xEE, 0xFE
+_FRAME_HEADERS = {*range(0xC0, 0xD0), 0xDE, 0xF7} - {0xC4, 0xC8, 0xCC}
 _BARE_JFIF = b"\xff\xe0\x00\x10JFIF\x00\x01\x01\x00\x00\x01\x00\x01\x00\x00"
+
+
+def size(stream: bytes) -> tuple[int, int]:
+    """The width and the height, of lossless JPEG and JPEG-LS too."""
+    position = 2
+    while marker := _MARKER.search(stream, position):
+        length, _, height, width = struct.unpack_from(">HBHH", stream, marker.end())
+        if marker[0][1] in _FRAME_HEADERS:
+            return width, height
+        position = marker.end() + length
+    raise ValueError("it has no frame header")
 
 
 def without_metadata(data: bytes) -> bytes:

@@ -27,9 +27,10 @@ from foveal_client.errors import FovealError, Offline, Timeout, Unavailable
 log = logging.getLogger(__name__)
 
 TICK_SECONDS = 1.0
-"""How often the root is checked, since renaming or unmounting it gives no event."""
+"""How often the root and the mounts are checked."""
+RESCAN_SECONDS = 60.0
 IDLE_SHARE = 0.004
-"""While events are watched, routine scans are spaced to take at most this much of a core."""
+"""Unless `rescan` is set, routine scans are spaced to take at most this much of a core."""
 BUSY_SHARE = 0.2
 """The same for the scans that events call for."""
 LOSS_QUIET_SECONDS = 0.5
@@ -48,10 +49,10 @@ class Mirror:
         *,
         ignore: Sequence[str] = (),
         watch: bool = True,
-        rescan: float = 60.0,
+        rescan: float | None = None,
         state: Path,
     ) -> None:
-        """`state` is left out if it lies inside the folder."""
+        """`state` is left out if it lies inside the folder. `rescan` is in seconds."""
         self._collection, self._watch, self._rescan = collection, watch, rescan
         self._wake = threading.Event()
         self._survey = Survey(root, ignore, state)
@@ -69,7 +70,8 @@ class Mirror:
         self._judged_version = 0
         self._scan_wanted = True
         self._earliest_scan = self._routine_scan = 0.0
-        self._root_identity: tuple[int, int] | None = None
+        self._footing: object = None
+        self._next_tick = 0.0
         self._layout: object = None
         self._unfinished = 1
 
@@ -189,15 +191,21 @@ class Mirror:
                 self._labeller.look()
             else:
                 self._ledger.look(path, written)
-        if self._watch and self._survey.root_identity() != self._root_identity:
-            self._watcher.outdated = scan_needed = True
+        if self._watch and time.monotonic() >= self._next_tick:
+            self._next_tick = time.monotonic() + TICK_SECONDS
+            scan_needed |= self._has_new_footing()
         self._scan_wanted |= scan_needed
+
+    def _has_new_footing(self) -> bool:
+        before, self._footing = self._footing, self._survey.footing()
+        self._watcher.outdated |= self._footing != before
+        return self._footing != before
 
     def _scan(self) -> None:
         began = time.thread_time()
         self._scan_wanted = False
-        self._root_identity = self._survey.root_identity()
         if self._watch:
+            self._has_new_footing()
             self._watcher.renew()
         listing = self._survey.walk()
         self._labeller.look()
@@ -214,12 +222,14 @@ class Mirror:
             self.last_scan = time.time()
 
         cost, now = time.thread_time() - began, time.monotonic()
-        pause = min(self._rescan, TICK_SECONDS) if self._guard.offline else self._rescan
-        if self._watcher.active or pause < self._rescan:
-            pause = max(pause, cost / IDLE_SHARE)
-        if not self._watcher.active:
-            pause = min(pause, self._rescan)
-        self._routine_scan, self._earliest_scan = now + pause, now + cost / BUSY_SHARE
+        self._earliest_scan = now + cost / BUSY_SHARE
+        self._routine_scan = now + self._pause_after_scan(cost)
+
+    def _pause_after_scan(self, cost: float) -> float:
+        frugal = cost / IDLE_SHARE
+        # Without events, scans are all that there is, so they are never stretched.
+        pause = self._rescan or max(RESCAN_SECONDS, frugal if self._watcher.active else 0)
+        return min(pause, max(TICK_SECONDS, frugal)) if self._guard.offline else pause
 
     def _next_scan(self) -> float:
         soonest = self._earliest_scan if self._scan_wanted else float("inf")

@@ -24,6 +24,7 @@ _NOT_FILES: dict[int, str] = {
     "or mount the folder here",
     Kind.SPECIAL: "a pipe, socket or device, not a regular file; remove or ignore it",
 }
+_MISPLACED_SHEET = "not an image; to give labels, name it labels.csv and put it in the top folder"
 
 
 @dataclass(eq=False, slots=True)
@@ -74,7 +75,8 @@ class Reader:
         return readings
 
     def _read(self, arrival: Arrival) -> Reading:
-        if problem := _NOT_FILES.get(stamps.kind(arrival.stamp)):
+        is_sheet = arrival.path.lower().endswith(b".csv")
+        if problem := _MISPLACED_SHEET if is_sheet else _NOT_FILES.get(stamps.kind(arrival.stamp)):
             return Reading(arrival, problem=problem, content_at_fault=True)
         try:
             try:

@@ -70,12 +70,14 @@ class Survey:
             return stamp_of(target)
         return stamp_of(status, Kind.FOLDER_LINK if stat.S_ISDIR(target.st_mode) else Kind.SPECIAL)
 
-    def root_identity(self) -> tuple[int, int] | None:
+    def footing(self) -> object:
+        """Changes when the root is swapped or a drive comes or goes, which gives no event."""
         try:
             status = os.stat(self.root)
         except OSError:
             return None
-        return status.st_dev, status.st_ino
+        inside = os.path.join(os.path.realpath(self.root), b"")
+        return status.st_dev, status.st_ino, {p for p in _mount_points() if p.startswith(inside)}
 
     def walk(self) -> Listing:
         listing = Listing()
