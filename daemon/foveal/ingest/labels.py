@@ -30,13 +30,39 @@ def _label_named(folder: bytes) -> str | None:
         return None
 
 
+class Sheet:
+    """One version of labels.csv, which may be empty. Raises BadRequest as `sheet.parse` does."""
+
+    def __init__(self, data: bytes, root: bytes) -> None:
+        # A row's path may lead through the root's own name, as a full one does on any machine.
+        name = os.path.basename(os.path.abspath(root))
+        optional = "" if os.path.isdir(os.path.join(root, name)) else "?"
+        above = r"(/|\.\./|[A-Za-z]:/)(.*?/)??"
+        lead = re.compile(f"^({above}){optional}{re.escape(sheet.key(os.fsdecode(name)))}/")
+        self._rows = {lead.sub("", path): row for path, row in sheet.parse(data).items()}
+
+    def describe(self, path: bytes) -> sheet.Row:
+        if self._rows and (row := self._rows.get(self._row_name(path))):
+            return sheet.Row(row.label or folder_label(path), row.values)
+        return sheet.Row(folder_label(path), {})
+
+    def strays(self, paths: Iterable[bytes]) -> list[str]:
+        named = set(map(self._row_name, paths)) if self._rows else set()
+        return [name for name in self._rows if name not in named]
+
+    def _row_name(self, path: bytes) -> str:
+        """A row may leave out the extension."""
+        name = sheet.key(os.fsdecode(path))
+        return name if name in self._rows else posixpath.splitext(name)[0]
+
+
 class Labeller:
     """Follows labels.csv. While that is broken or out of reach, files keep what they had."""
 
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
-        self._rows: dict[str, sheet.Row] | None = None
-        self._rows_checked = True
+        self._sheet: Sheet | None = None
+        self._unchecked: Sheet | None = None
         self._read_at: bytes | None = stamps.UNKNOWN
         self._seen: bytes | None = stamps.UNKNOWN
         self.due = float("inf")
@@ -53,33 +79,17 @@ class Labeller:
 
     def describe(self, path: bytes, old: FileRecord | None) -> sheet.Row:
         """The label and the values for a path, given the record that the file had before."""
+        if self._sheet:
+            return self._sheet.describe(path)
         label = folder_label(path)
-        if self._rows is None and old and old.digest and folder_label(old.path) == label:
+        if old and old.digest and folder_label(old.path) == label:
             return sheet.Row(old.label, old.values)
-        if self._rows and (row := self._rows.get(self._row_name(path))):
-            return sheet.Row(row.label or label, row.values)
         return sheet.Row(label, {})
-
-    def _row_name(self, path: bytes) -> str:
-        """A row may leave out the extension."""
-        name = sheet.key(os.fsdecode(path))
-        return name if name in (self._rows or ()) else posixpath.splitext(name)[0]
 
     def new_strays(self, paths: Iterable[bytes]) -> list[str]:
         """The rows that name none of these files, once for each version of the sheet."""
-        if self._rows_checked or not self._rows:
-            return []
-        self._rows_checked = True
-        named = set(map(self._row_name, paths))
-        return [name for name in self._rows if name not in named]
-
-    def _from_the_root(self, rows: dict[str, sheet.Row]) -> dict[str, sheet.Row]:
-        """A path may lead through the folder's own name, as a full one does on any machine."""
-        root = sheet.key(os.path.basename(os.fsdecode(self._survey.root).rstrip("/")))
-        is_also_a_label = os.path.isdir(self._survey.root + os.fsencode(root))
-        above = r"(/|\.\./|[A-Za-z]:/)(.*?/)??"
-        lead = re.compile(f"^({above}){'' if is_also_a_label else '?'}{re.escape(root)}/")
-        return {lead.sub("", name): row for name, row in rows.items()}
+        unchecked, self._unchecked = self._unchecked, None
+        return unchecked.strays(paths) if unchecked else []
 
     def outdated(self, records: dict[bytes, FileRecord]) -> Iterator[FileRecord]:
         """New versions of the records that the sheet now describes differently."""
@@ -117,8 +127,8 @@ class Labeller:
             if data is None:
                 self.look()
                 return False
-            self._rows, self._problem = self._from_the_root(sheet.parse(data)), None
-            self._rows_checked = False
+            self._sheet = self._unchecked = Sheet(data, self._survey.root)
+            self._problem = None
         except OSError as error:
             self._problem = cannot_read(error)
         except BadRequest as error:
