@@ -218,6 +218,15 @@ def test_a_batch_of_large_images_keeps_its_order(connect):
     assert client.status().samples == 4
 
 
+def test_a_thumbnail_goes_with_its_sample(connect):
+    client = connect()
+    id = client.learn(encoded(view(0, size=(600, 800)), "JPEG"))
+    assert Image.open(io.BytesIO(client.image(id, longest=100))).size == (100, 75)
+    client.forget(id)
+    with pytest.raises(NotFound):
+        client.image(id, longest=100)
+
+
 def test_labels_have_one_spelling(connect):
     client = connect()
     client.learn_many([view(0), view(1)], ["caf\u00e9", " cafe\u0301 "])

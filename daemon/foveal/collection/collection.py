@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,8 @@ from foveal.store.records import FileRecord, SampleRecord
 from foveal.store.state import sync_folder
 from foveal.store.transaction import Transaction
 from foveal_client.errors import BadImage, BadRequest, NotFound
+
+SMALL_THUMBNAIL, THUMBNAILS_KEPT = 384, 512
 
 
 @dataclass
@@ -37,6 +40,7 @@ class Collection:
         self, name: str, folder: Path, settings: CollectionSettings, *, moved: bool = False
     ) -> None:
         self.name, self.folder = name, folder
+        self._remembered = lru_cache(THUMBNAILS_KEPT)(self._draw)
         folder.mkdir(0o700, parents=True, exist_ok=True)
         with ExitStack() as opening:
             self.catalogue = Catalogue(folder)
@@ -64,8 +68,15 @@ class Collection:
             return found[id]
         raise NotFound(f"there is no sample {id} in {self.name}; `samples` lists them")
 
-    def picture(self, id: int) -> Picture:
-        original = self.originals[id]
+    def thumbnail(self, id: int, longest: int) -> bytes:
+        draw = self._remembered if longest <= SMALL_THUMBNAIL else self._draw
+        return draw(self.sample(id).id, longest, self.indexes.depth)
+
+    def _draw(self, id: int, longest: int, depth: int) -> bytes:
+        return self.picture(id, longest).encoded(depth, longest)
+
+    def picture(self, id: int, longest: int | None = None) -> Picture:
+        original = self.originals.read(id, longest)
         if not isinstance(original, Picture):
             raise BadRequest(f"sample {id} is a vector, and has no picture")
         return original

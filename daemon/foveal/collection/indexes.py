@@ -150,7 +150,7 @@ class Indexes:
         derived = dict(recalled)
         for id in (id for id in ids if id not in recalled):
             try:
-                derived[id] = index.derive(self._originals[id], depth)
+                derived[id] = index.derive(self._originals.read(id), depth)
             except NotFound:
                 index.backlog.done([id])
             except FovealError as error:

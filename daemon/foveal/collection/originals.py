@@ -36,14 +36,15 @@ class Originals:
         self._root = root
         self._vectors = vectors
 
-    def __getitem__(self, id: int) -> Original:
+    def read(self, id: int, longest: int | None = None) -> Original:
+        """With `longest`, the picture may come reduced, and is fit only for a thumbnail."""
         if kept := self._catalogue.original(id):
             expected, data = kept
             if digest(data) != expected:
                 raise BadStore(f"the pixels of sample {id} are damaged; forget it or restore it")
-            return np.frombuffer(data, "<f4").copy() if self._vectors else unpack(data)
+            return np.frombuffer(data, "<f4").copy() if self._vectors else unpack(data, longest)
         if self._root and (record := self._catalogue.file_of(id)):
-            return decode(_read(self._root / os.fsdecode(record.path), record))
+            return decode(_read(self._root / os.fsdecode(record.path), record), longest)
         raise NotFound(f"there is no sample {id}")
 
 

@@ -117,7 +117,7 @@ class RecognitionIndex(Index):
         depth, derived = self._depth(), {}
         for id in self._catalogue.samples(ids):
             try:
-                derived[id] = self.derive(self._originals[id], depth)
+                derived[id] = self.derive(self._originals.read(id), depth)
             except NotFound:
                 pass
             except (BadImage, BadStore):

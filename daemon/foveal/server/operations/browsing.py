@@ -55,6 +55,8 @@ class SampleImage(ById):
 
 @operation(Lane.LOOK)
 def image(call: Call, args: SampleImage) -> bytes:
+    if args.longest and not args.box:
+        return call.collection.thumbnail(args.id, args.longest)
     picture = call.collection.picture(args.id)
     shown = picture.crop(args.box) if args.box else picture
     return shown.encoded(call.collection.indexes.depth, args.longest)
