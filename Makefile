@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 DATA ?= $(or $(FOVEAL_DATA),../shared/data)
 BENCHMARKS := recognition patterns tree latency folders
 
-.PHONY: demo test check test-web test-deep test-cluster soak bench
+.PHONY: demo test check test-web test-deep test-robots test-cluster soak bench
 
 demo: $(VENV)/.with-demo
 	$(BIN)/foveal demo
@@ -29,6 +29,14 @@ test-web: $(VENV)/.with-test $(VENV)/.with-test-web
 test-deep: $(VENV)/.with-test $(VENV)/.with-deep
 	$(BIN)/pytest -q tests/deep
 
+# Donkeycar and ROS pin their own libraries, so each gets an environment beside the daemon's.
+# The ROS tests publish velocity commands, so they run where no robot can hear them.
+ROBOTS = FOVEAL_PYTHON=$(abspath $(BIN))/python PYTHONPATH=$(CURDIR)/client
+test-robots: $(VENV)/.with-test $(VENV)-donkeycar/.ready $(VENV)-ros/.ready
+	$(ROBOTS) $(VENV)-donkeycar/bin/pytest -q tests/robots/test_donkeycar.py
+	$(ROBOTS) ROS_LOG_DIR=$(VENV)-ros/log unshare --map-root-user --net \
+		sh -c 'ip link set lo up && $(VENV)-ros/bin/pytest -q tests/robots/test_ros2.py'
+
 # Starts Ray in a network namespace of its own.
 test-cluster: $(VENV)/.with-test $(VENV)/.with-cluster
 	tests/cluster/isolated.sh $(BIN)/pytest -q tests/cluster
@@ -46,6 +54,11 @@ bench-cluster: $(VENV)/.with-bench $(VENV)/.with-cluster
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
+
+$(VENV)-%/.ready: tests/robots/%.txt
+	$(PYTHON) -m venv $(VENV)-$*
+	$(VENV)-$*/bin/pip install --quiet --requirement $<
+	touch $@
 
 .PRECIOUS: $(VENV)/.with-%
 $(VENV)/.with-%: pyproject.toml | $(BIN)/python
