@@ -21,11 +21,17 @@ export class Client {
   #lastId = 0;
 
   /** `key` is the file from `foveal keygen`, which tcp needs. `timeout` is in seconds. */
-  constructor({ endpoint, collection = "default", timeout = 60, key = process.env.FOVEAL_KEY } = {}) {
+  constructor({
+    endpoint,
+    collection = "default",
+    timeout = 60,
+    key = process.env.FOVEAL_KEY,
+  } = {}) {
     this.endpoint = endpoint || process.env.FOVEAL_ENDPOINT || `ipc://${homedir()}/.foveal/socket`;
     this.collection = collection;
     this.timeout = timeout;
-    this.key = key && this.endpoint.startsWith("tcp") ? JSON.parse(readFileSync(key, "utf8")) : null;
+    this.key =
+      key && this.endpoint.startsWith("tcp") ? JSON.parse(readFileSync(key, "utf8")) : null;
   }
 
   /** An image is the bytes of a file. Resolves to the new sample's id. */
@@ -47,7 +53,11 @@ export class Client {
     const deadline = performance.now() + 1000 * timeout;
     const header = { v: 1, op, args, token, timeout, collection: this.collection };
     for (;;) {
-      const { result, error } = await this.#exchange({ ...header, id: ++this.#lastId }, frames, deadline);
+      const { result, error } = await this.#exchange(
+        { ...header, id: ++this.#lastId },
+        frames,
+        deadline,
+      );
       if (!error) return result;
       const harmless = ["starting", "busy"].includes(error.code);
       if (!harmless || performance.now() + 2 * PAUSE_MS > deadline) throw new FovealError(error);
@@ -67,13 +77,20 @@ export class Client {
     } catch (error) {
       socket.close(); // so that nothing queued reaches the daemon later
       if (error.code !== "EAGAIN") throw error;
-      throw new FovealError({ code: "timeout", message: `no answer from ${this.endpoint} in time` });
+      throw new FovealError({
+        code: "timeout",
+        message: `no answer from ${this.endpoint} in time`,
+      });
     }
   }
 
   #connect() {
     const { key } = this;
-    const curve = key && { curvePublicKey: key.public, curveSecretKey: key.secret, curveServerKey: key.server };
+    const curve = key && {
+      curvePublicKey: key.public,
+      curveSecretKey: key.secret,
+      curveServerKey: key.server,
+    };
     const socket = new Dealer({ linger: 0, ...curve });
     socket.connect(this.endpoint);
     return socket;

@@ -72,6 +72,12 @@ def test_names_cannot_steer_the_terminal(fresh):
     assert fresh.json("recognize", name)[0]["image"] == name
 
 
+def test_a_label_that_the_locale_cannot_spell(fresh):
+    fresh.client.learn(view(0), "猫")
+    fresh.env["PYTHONIOENCODING"] = "latin-1"
+    assert ["1", r"\u732b"] in fresh.rows("status")
+
+
 def test_a_closed_pipe_is_no_error(foveal):
     reader, writer = os.pipe()
     os.close(reader)

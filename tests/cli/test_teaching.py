@@ -1,7 +1,11 @@
+import json
 import os
+import signal
+from subprocess import PIPE, Popen
 
 import numpy as np
 
+from support.daemon import FOVEAL
 from support.scenes import teach, view
 
 
@@ -51,6 +55,21 @@ def test_each_good_image_is_learned_once_among_bad_ones(fresh):
     learned = [entry["id"] for entry in entries if "id" in entry]
     assert learned == [sample.id for sample in fresh.client.samples().samples]
     assert len(learned) == 36
+
+
+def test_an_interrupted_command_tells_what_it_has_done(fresh):
+    os.mkfifo(pipe := fresh.folder / "pipe")
+    command = [*FOVEAL, "learn", fresh.save("a.png", view(0)), "pipe", "--json"]
+    options = {"env": fresh.env, "cwd": fresh.folder, "stdout": PIPE, "stderr": PIPE}
+    with Popen(command, preexec_fn=heed_interrupts, **options) as process, pipe.open("w"):
+        process.send_signal(signal.SIGINT)
+        printed, errors = process.communicate()
+    assert json.loads(printed) == [{"image": "a.png", "id": 1, "label": None}]
+    assert process.returncode == 1 and b"1 of 2 images were done" in errors
+
+
+def heed_interrupts():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a job in the background inherits SIG_IGN
 
 
 def test_only_if_wrong(fresh):

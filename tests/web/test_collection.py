@@ -91,8 +91,11 @@ def test_a_hundred_thousand_samples(visit, fresh):
 
 
 def test_reviewing_a_mistake_and_a_duplicate(visit, fresh):
-    teach(client := fresh(), views=8)
-    misfiled, copy = client.learn_many([view(0, 99), view(1, 3)], ["kind2", "kind1"])
+    client = fresh()
+    shots = [[np.roll(view(k, n), divmod(3 * n, 7), (0, 1)) for n in range(9)] for k in range(3)]
+    for kind in range(3):
+        client.learn_many(shots[kind][:8], [f"kind{kind}"] * 8)
+    misfiled, copy = client.learn_many([shots[0][8], shots[1][3]], ["kind2", "kind1"])
     page = visit("review", client)
     button(page, "It is kind0").click()
     expect(page.locator(".toast")).to_contain_text("Relabelled")

@@ -1,10 +1,13 @@
 import http.client
 import json
+import signal
 import socket
+from subprocess import PIPE, Popen
 from urllib.parse import urlsplit
 
 import pytest
 
+from support.daemon import FOVEAL
 from support.scenes import view
 
 
@@ -66,6 +69,17 @@ def test_it_listens_on_one_loopback_address(address):
 def test_a_bad_call_is_refused_with_its_cause(address, path, body, status):
     reply = request(address, path, body)
     assert reply.status == status and json.load(reply)["message"]
+
+
+def test_ctrl_c_ends_it_quietly_in_the_middle_of_a_call(daemon):
+    with Popen([*FOVEAL, "web"], env=daemon.env, stdout=PIPE, stderr=PIPE, text=True) as process:
+        address = process.stdout.readline().strip()
+        unfinished = http.client.HTTPConnection(urlsplit(address).netloc)
+        unfinished.request("POST", f"{urlsplit(address).path}call/find", "{", {"Content-Length": 9})
+        assert request(address, "").status == 200
+        process.send_signal(signal.SIGINT)
+        assert len(process.communicate()[1].splitlines()) == 1  # its greeting
+    assert process.returncode == 0
 
 
 def test_a_port_that_is_taken(daemon, address):

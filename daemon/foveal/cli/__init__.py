@@ -1,5 +1,7 @@
 """The `foveal` command. Only the module of the command that runs is imported."""
 
+import io
+import sys
 from collections.abc import Iterator, Mapping
 from importlib import import_module
 from typing import Any
@@ -79,3 +81,5 @@ def main() -> None:
 
     Start with `foveal serve FOLDER`, or see it all at work with `foveal demo`.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may be in a script that the locale lacks
+        sys.stdout.reconfigure(errors="backslashreplace")

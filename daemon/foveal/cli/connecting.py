@@ -1,12 +1,10 @@
 """The wait for a daemon that is starting."""
 
 import time
-from contextlib import suppress
 
 from foveal.cli.progress import progress
-from foveal_client import Client, Starting, Timeout, Unavailable
+from foveal_client import Client, Starting, Timeout
 
-UNSEEN_SECONDS = 0.3
 ABSENT_SECONDS = 2.0
 """Long enough for `foveal serve &`, on the line before, to open its socket."""
 SILENT_SECONDS = 60.0
@@ -14,9 +12,6 @@ SILENT_SECONDS = 60.0
 
 def await_daemon(client: Client, timeout: float | None) -> None:
     """Wait for as long as the daemon says that it is starting, but not long if there is none."""
-    with suppress(Unavailable, Timeout):
-        client.collections(timeout=UNSEEN_SECONDS)
-        return
     with progress("Waiting for the daemon (its first start takes a minute)"):
         heard = time.monotonic()
         while True:

@@ -5,11 +5,13 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from foveal.cli.output import printable
 from foveal_client import Busy, Client, Starting, Timeout
 
+QUICK_SECONDS = 0.3
+FRAME_SECONDS = 0.1
 POLL_SECONDS = 0.5
 
 Result = TypeVar("Result")
@@ -19,9 +21,20 @@ Report = Callable[[int, int | None], None]
 
 @contextmanager
 def progress(description: str) -> Iterator[Report]:
-    """A bar that pulses until the first report gives it a total."""
-    if not sys.stderr.isatty():
-        yield lambda done, total: None
+    """A bar that pulses until the first report gives it a total. Quick work gets none."""
+    state: dict[str, Any] = {"completed": 0, "total": None}
+    ended = threading.Event()
+    painter = threading.Thread(target=_paint, args=(description, state, ended), daemon=True)
+    painter.start()
+    try:
+        yield lambda done, total: state.update(completed=done, total=total)
+    finally:
+        ended.set()
+        painter.join()
+
+
+def _paint(description: str, state: dict[str, Any], ended: threading.Event) -> None:
+    if not sys.stderr.isatty() or ended.wait(QUICK_SECONDS):
         return
     from rich import progress as bars
     from rich.console import Console
@@ -32,11 +45,13 @@ def progress(description: str) -> Iterator[Report]:
         bars.TaskProgressColumn("{task.completed:,}/{task.total:,}"),
         bars.TimeElapsedColumn(),
         console=Console(stderr=True),
+        auto_refresh=False,
         transient=True,
         redirect_stdout=False,
     ) as bar:
-        task = bar.add_task(printable(description), total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+        task = bar.add_task(printable(description), **state)
+        while not ended.wait(FRAME_SECONDS):
+            bar.update(task, refresh=True, **state)
 
 
 def wait_for(

@@ -74,21 +74,18 @@ def _said_by_folders(inputs: Sequence[Input]) -> dict[Input, tuple[str | None, V
     folders = {image.folder for image in inputs if image.folder}
     if not folders:
         return {}
-    from foveal.ingest import sheet
-    from foveal.ingest.labels import folder_label
+    from foveal.ingest.labels import Sheet
 
-    rows: dict[str | None, dict[str, sheet.Row]] = {}
+    sheets = {}
     for folder in folders:
         file = Path(folder, "labels.csv")
         try:
-            rows[folder] = sheet.parse(file.read_bytes()) if file.is_file() else {}
+            sheets[folder] = Sheet(
+                file.read_bytes() if file.is_file() else b"", os.fsencode(folder)
+            )
         except BadRequest as error:
             raise BadRequest(f"{file}: {error}; nothing was learned") from None
-    said = {}
-    for image in filter(lambda image: image.folder, inputs):
-        row = rows[image.folder].get(sheet.key(os.fsdecode(image.path))) or sheet.Row(None, {})
-        said[image] = row.label or folder_label(image.path), row.values
-    return said
+    return {image: sheets[image.folder].describe(image.path) for image in inputs if image.folder}
 
 
 @click.command()

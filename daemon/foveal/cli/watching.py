@@ -2,7 +2,6 @@
 
 import time
 from collections import Counter
-from datetime import timedelta
 
 import click
 
@@ -67,8 +66,11 @@ def _print_summary(status: Status) -> None:
     )
 
 
-def _span(seconds: float) -> timedelta:
-    return timedelta(seconds=max(0, round(seconds)))
+def _span(seconds: float) -> str:
+    for unit, length in (("days", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{max(0, seconds):.0f} s"
 
 
 @click.command()

@@ -6,7 +6,6 @@ import secrets
 import socket
 from base64 import b64encode
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -32,6 +31,11 @@ Connect = Callable[[str | None], Client]
 STATUS_CODES = {"not_found": 404, "denied": 403, "timeout": 504, "internal": 500}
 
 
+class _Server(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: object) -> None:
+        os._exit(0)  # there is nothing to save, and a graceful stop would wait for every search
+
+
 def serve(connect: Connect, port: int, announce: Callable[[str], None]) -> None:
     """Serve the page on loopback until Ctrl-C or SIGTERM."""
     try:
@@ -49,11 +53,10 @@ def serve(connect: Connect, port: int, announce: Callable[[str], None]) -> None:
         ws="none",
         proxy_headers=False,
         server_header=False,
-        timeout_graceful_shutdown=1,
     )
-    with listener, suppress(KeyboardInterrupt):
+    with listener:
         announce(f"http://127.0.0.1:{listener.getsockname()[1]}/{token}/")
-        uvicorn.Server(config).run([listener])
+        _Server(config).run([listener])
 
 
 def application(connect: Connect, token: str) -> ASGIApp:

@@ -8,7 +8,11 @@ export function dialog(name, title, ...content) {
   const element = h(
     name,
     { "aria-label": title, onclose: () => element.remove() },
-    h("header", h("h2", title), h("button.bare", { "aria-label": "Close", onclick: close }, icon("close"))),
+    h(
+      "header",
+      h("h2", title),
+      h("button.bare", { "aria-label": "Close", onclick: close }, icon("close")),
+    ),
     content,
   );
   element.addEventListener("mousedown", (event) => event.target === element && close());
@@ -20,7 +24,12 @@ export function dialog(name, title, ...content) {
 /** Resolves to whether the user agreed. */
 export function ask(title, content, agree) {
   const cancel = h("button", { type: "button", onclick: () => element.close() }, "Cancel");
-  const body = form("form.stack", () => element.close("yes"), content, h("div.row.end", cancel, agree));
+  const body = form(
+    "form.stack",
+    () => element.close("yes"),
+    content,
+    h("div.row.end", cancel, agree),
+  );
   const element = dialog("dialog", title, body);
   (body.querySelector("input") ?? cancel).focus();
   return new Promise((resolve) => {

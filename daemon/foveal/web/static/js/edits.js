@@ -6,6 +6,7 @@ import { fill, h } from "./dom.js";
 import { counted, whole } from "./format.js";
 import { reasons, toast } from "./notices.js";
 import { meter } from "./parts.js";
+import { choose, query } from "./query.js";
 import { refresh, status } from "./status.js";
 
 const BATCH = 10000;
@@ -23,15 +24,21 @@ export async function relabel(samples, label) {
   const ids = (pairs) => pairs.map(([id]) => id);
   const undo = async () => {
     const groups = Map.groupBy(samples, ([, label]) => label);
-    await edit("relabel", [...groups].map(([label, pairs]) => ({ ids: ids(pairs), label })));
+    await edit(
+      "relabel",
+      [...groups].map(([label, pairs]) => ({ ids: ids(pairs), label })),
+    );
     toast("The labels are as they were.");
   };
   await edit("relabel", [{ ids: ids(samples), label }]);
   const some = counted(samples.length, "sample");
-  toast(label === null ? `Removed the label of ${some}.` : `Relabelled ${some} as ${label}.`, { undo });
+  toast(label === null ? `Removed the label of ${some}.` : `Relabelled ${some} as ${label}.`, {
+    undo,
+  });
 }
 
 export async function forget(ids) {
+  if (ids.includes(query?.sample)) choose(null);
   await edit("forget", [{ ids }]);
   toast(`Forgot ${counted(ids.length, "sample")}.`);
 }
@@ -46,13 +53,19 @@ export async function askToRelabel(samples) {
 export async function askToForget(ids) {
   const files = status.folder ? " Files in the watched folder stay where they are." : "";
   const title = `Forget ${counted(ids.length, "sample")}?`;
-  if (await ask(title, h("p", `This cannot be undone.${files}`), h("button.danger", "Forget"))) await forget(ids);
+  if (await ask(title, h("p", `This cannot be undone.${files}`), h("button.danger", "Forget")))
+    await forget(ids);
 }
 
 /** Learn files under one label. Closing the dialog stops it; a refused file does not. */
 export async function askToLearn(files, suggested = null) {
   const title = `Learn ${counted(files.length, "image")}`;
-  const label = await askForLabel(title, "Learn", suggested, "Leave it empty to learn them without a label.");
+  const label = await askForLabel(
+    title,
+    "Learn",
+    suggested,
+    "Leave it empty to learn them without a label.",
+  );
   if (label === undefined) return;
   const body = h("div.stack");
   const shown = dialog("dialog", title, body);
@@ -60,15 +73,29 @@ export async function askToLearn(files, suggested = null) {
   try {
     for (const [done, file] of files.entries()) {
       if (!shown.open) break;
-      fill(body, meter(done / files.length), h("p.faint", `${whole(done)} of ${whole(files.length)}`));
+      fill(
+        body,
+        meter(done / files.length),
+        h("p.faint", `${whole(done)} of ${whole(files.length)}`),
+      );
       await call("learn", { label }, { upload: file }).then(
         (id) => ids.push(id),
-        (error) => (REFUSALS.includes(error.code) ? refused.push([file.name, error.message]) : Promise.reject(error)),
+        (error) =>
+          REFUSALS.includes(error.code)
+            ? refused.push([file.name, error.message])
+            : Promise.reject(error),
       );
     }
   } finally {
     if (!refused.length) shown.close();
-    fill(body, h("p", `Learned ${counted(ids.length, "image")}, and could not read ${whole(refused.length)}:`), reasons(refused));
+    fill(
+      body,
+      h(
+        "p",
+        `Learned ${counted(ids.length, "image")}, and could not read ${whole(refused.length)}:`,
+      ),
+      reasons(refused),
+    );
     if (ids.length) toast(`Learned ${counted(ids.length, "image")}.`, { undo: () => forget(ids) });
     await announce(ids);
   }

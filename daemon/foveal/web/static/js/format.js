@@ -5,7 +5,8 @@ const natural = new Intl.Collator("en", { numeric: true });
 
 export const whole = (value) => Math.round(value).toLocaleString("en");
 
-export const number = (value) => (Math.abs(value) >= 100 ? whole(value) : significant.format(value));
+export const number = (value) =>
+  Math.abs(value) >= 100 ? whole(value) : significant.format(value);
 
 export const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)}%`;
 

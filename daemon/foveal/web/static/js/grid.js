@@ -25,7 +25,13 @@ export class Grid {
     this.options = options;
     this.element = h(
       "div.grid",
-      { tabindex: 0, role: "listbox", onscroll: () => this.#draw(), onkeydown: (e) => this.#key(e), ...attributes },
+      {
+        tabindex: 0,
+        role: "listbox",
+        onscroll: () => this.#draw(),
+        onkeydown: (e) => this.#key(e),
+        ...attributes,
+      },
       this.#canvas,
     );
     const observer = new ResizeObserver(() => this.#draw());
@@ -93,7 +99,11 @@ export class Grid {
   #cell(index) {
     if (!this.#cells.has(index)) {
       const onclick = (event) => this.#click(index, event);
-      const created = h("div.cell", { role: "option", id: `cell-${index}`, onclick }, h("span.frame"));
+      const created = h(
+        "div.cell",
+        { role: "option", id: `cell-${index}`, onclick },
+        h("span.frame"),
+      );
       this.#cells.set(index, this.#canvas.appendChild(created));
     }
     const cell = this.#cells.get(index);
@@ -144,7 +154,8 @@ export class Grid {
       End: this.total,
     };
     if (event.key in moves) this.moveTo(this.cursor + moves[event.key]);
-    else if ([" ", "Enter"].includes(event.key) && this.#cells.has(this.cursor)) this.#click(this.cursor, event);
+    else if ([" ", "Enter"].includes(event.key) && this.#cells.has(this.cursor))
+      this.#click(this.cursor, event);
     else return;
     event.preventDefault();
   }

@@ -16,7 +16,13 @@ import { tree } from "./views/tree.js";
 
 // A view takes a signal that fires when it is left, and the fragment's parameters.
 const VIEWS = { recognise, find, collection, review, activity, tree, routes };
-const TABS = { recognise: "Recognise", find: "Find", collection: "Collection", tree: "Tree", routes: "Routes" };
+const TABS = {
+  recognise: "Recognise",
+  find: "Find",
+  collection: "Collection",
+  tree: "Tree",
+  routes: "Routes",
+};
 const MOST_SUGGESTED_LABELS = 2000;
 
 const main = document.querySelector("main");
@@ -32,11 +38,13 @@ function show() {
   visit?.abort();
   visit = new AbortController();
   const tab = shown in TABS ? shown : "collection";
-  for (const link of part("views").children) link.ariaCurrent = link.hash === `#${tab}` ? "page" : null;
+  for (const link of part("views").children)
+    link.ariaCurrent = link.hash === `#${tab}` ? "page" : null;
   document.title = `${TABS[tab]} · foveal`;
   main.className = `view-${shown}`;
   fill(main, VIEWS[shown](visit.signal, new URLSearchParams(params)));
-  if (focused) ([...main.querySelectorAll("a")].find((link) => link.href === focused.href) ?? main).focus();
+  if (focused)
+    ([...main.querySelectorAll("a")].find((link) => link.href === focused.href) ?? main).focus();
   scrollTo(0, 0);
 }
 
@@ -59,10 +67,16 @@ function showCollections() {
 
 function suggestLabels() {
   const names = sorted(Object.keys(status.labels).slice(0, MOST_SUGGESTED_LABELS));
-  fill(part("labels"), names.map((value) => h("option", { value })));
+  fill(
+    part("labels"),
+    names.map((value) => h("option", { value })),
+  );
 }
 
-fill(part("views"), Object.entries(TABS).map(([name, title]) => h("a", { href: `#${name}` }, icon(name), title)));
+fill(
+  part("views"),
+  Object.entries(TABS).map(([name, title]) => h("a", { href: `#${name}` }, icon(name), title)),
+);
 fill(main, loading("Connecting"));
 part("collections").onchange = ({ target }) => {
   location.href = `?${new URLSearchParams({ collection: target.value })}#${shown}`;

@@ -16,7 +16,8 @@ export function empty(symbol, title, text, ...actions) {
   return h("div.notice", icon(symbol), h("h2", title), h("p", prose(text)), actions);
 }
 
-export const loading = (text) => h("div.notice.loading", { role: "status" }, h("span.spinner"), text);
+export const loading = (text) =>
+  h("div.notice.loading", { role: "status" }, h("span.spinner"), text);
 
 export function failure(error, retry) {
   const again = retry && h("button", { onclick: retry }, "Try again");
@@ -59,19 +60,30 @@ export function slot(name, lifetime) {
 
 /** Pairs of a file's name and why it was not learned. */
 export const reasons = (pairs) =>
-  gradually("dl.skipped", pairs, ([name, reason]) => h("div", h("dt", name), h("dd", prose(sentence(reason)))), 100);
+  gradually(
+    "dl.skipped",
+    pairs,
+    ([name, reason]) => h("div", h("dt", name), h("dd", prose(sentence(reason)))),
+    100,
+  );
 
 export function toast(text, { undo, failed = false } = {}) {
   const onclick = () => (note.remove(), attempt(null, undo));
   const button = undo && h("button", { onclick, "aria-keyshortcuts": "Control+Z" }, "Undo");
-  const note = h(failed ? "div.toast.failed" : "div.toast", h("span", failed ? prose(text) : text), button);
-  const fade = () => (note.matches(":hover, :focus-within") ? setTimeout(fade, TOAST_MS) : note.remove());
+  const note = h(
+    failed ? "div.toast.failed" : "div.toast",
+    h("span", failed ? prose(text) : text),
+    button,
+  );
+  const fade = () =>
+    note.matches(":hover, :focus-within") ? setTimeout(fade, TOAST_MS) : note.remove();
   fill(document.getElementById("toasts"), note);
   setTimeout(fade, TOAST_MS);
 }
 
 addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
-  if (key === "z" && (ctrlKey || metaKey) && !target.matches("input")) document.querySelector(".toast button")?.click();
+  if (key === "z" && (ctrlKey || metaKey) && !target.matches("input"))
+    document.querySelector(".toast button")?.click();
 });
 
 /** Run what a button does, with the button held meanwhile. Gives whether it succeeded. */

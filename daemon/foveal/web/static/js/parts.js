@@ -20,10 +20,15 @@ export function thumbnail(id, longest, box) {
   return hasPictures() ? picture(sampleUrl(id, longest, box)) : h("span.frame", `vector ${id}`);
 }
 
-export const labelText = (label) => (label === null ? h("span.name.faint", "No label") : h("span.name", label));
+export const labelText = (label) =>
+  label === null ? h("span.name.faint", "No label") : h("span.name", label);
 
 export function tile(sample, note, onclick) {
-  const caption = h("span.caption", labelText(sample.label), note !== null && h("span.faint", note));
+  const caption = h(
+    "span.caption",
+    labelText(sample.label),
+    note !== null && h("span.faint", note),
+  );
   return h("button.tile", { title: sample.path, onclick }, thumbnail(sample.id), caption);
 }
 
@@ -37,7 +42,10 @@ export const meter = (share) => h("span.meter", h("span", { style: { width: `${1
 /** Pairs of a name and a value; a pair without a value is left out. */
 export function facts(name, pairs) {
   const given = pairs.filter(([, value]) => value !== null);
-  return h(name, given.map(([term, value]) => h("div", h("dt", term), h("dd", value))));
+  return h(
+    name,
+    given.map(([term, value]) => h("div", h("dt", term), h("dd", value))),
+  );
 }
 
 /** Where a box lies in an image, as CSS. */

@@ -72,7 +72,8 @@ export function boxPicker(image, changed) {
     let box = null;
     surface.setPointerCapture(down.pointerId);
     surface.onpointermove = (move) => {
-      if (!box && Math.hypot(move.clientX - down.clientX, move.clientY - down.clientY) < LEAST_DRAG) return;
+      if (!box && Math.hypot(move.clientX - down.clientX, move.clientY - down.clientY) < LEAST_DRAG)
+        return;
       const [x, y] = pixelAt(move);
       box = inside(
         held
@@ -99,6 +100,8 @@ export function boxPicker(image, changed) {
   }
 
   draw(image.box);
-  const numbers = fields.map((field) => h("label.number", h("span", field.name[0].toUpperCase()), field));
+  const numbers = fields.map((field) =>
+    h("label.number", h("span", field.name[0].toUpperCase()), field),
+  );
   return [h("div.stage", surface), h("div.row.numbers", numbers, clear)];
 }

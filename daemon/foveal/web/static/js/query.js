@@ -25,7 +25,14 @@ export async function chooseFile(file) {
 export function chooseSample(sample, box = null) {
   const { id, width, height } = sample;
   latest++;
-  choose({ sample: id, name: sampleName(sample), url: sampleUrl(id, PREVIEW_SIDE), width, height, box });
+  choose({
+    sample: id,
+    name: sampleName(sample),
+    url: sampleUrl(id, PREVIEW_SIDE),
+    width,
+    height,
+    box,
+  });
 }
 
 export function choose(chosen) {
@@ -35,5 +42,9 @@ export function choose(chosen) {
 
 /** Make a call about the image, or about its box. */
 export function callAbout(name, args, signal) {
-  return call(name, { sample: query.sample, box: query.box, ...args }, { upload: query.file, signal });
+  return call(
+    name,
+    { sample: query.sample, box: query.box, ...args },
+    { upload: query.file, signal },
+  );
 }

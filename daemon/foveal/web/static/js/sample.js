@@ -15,7 +15,8 @@ export const openSample = (id) => attempt(null, async () => show(await call("sam
 function show(sample) {
   const { id, width, height } = sample;
   const closing = (action) => () => (element.close(), action());
-  const lead = (view, text) => h("a.button", { href: view, onclick: closing(() => chooseSample(sample)) }, text);
+  const lead = (view, text) =>
+    h("a.button", { href: view, onclick: closing(() => chooseSample(sample)) }, text);
   const element = dialog(
     "dialog.sample",
     `Sample ${id}`,
@@ -33,8 +34,16 @@ function show(sample) {
         hasPictures() && lead("#recognise", "Recognise"),
         status.patterns && lead("#find", "Find a part"),
         h("span.spacer"),
-        actionButton("button", "Relabel", closing(() => askToRelabel([[id, sample.label]]))),
-        actionButton("button.warning", "Forget", closing(() => askToForget([id]))),
+        actionButton(
+          "button",
+          "Relabel",
+          closing(() => askToRelabel([[id, sample.label]])),
+        ),
+        actionButton(
+          "button.warning",
+          "Forget",
+          closing(() => askToForget([id])),
+        ),
       ),
     ),
   );

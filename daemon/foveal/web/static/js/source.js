@@ -37,9 +37,19 @@ export function fileButton(name, text, takeMany) {
 }
 
 function chosen(hint, changed) {
-  const close = h("button.bare", { "aria-label": "Put the image away", onclick: () => choose(null) }, icon("close"));
+  const close = h(
+    "button.bare",
+    { "aria-label": "Put the image away", onclick: () => choose(null) },
+    icon("close"),
+  );
   return [
-    h("div.row.tight", h("h2.name", query.name), h("span.spacer"), fileButton("button", "Change"), close),
+    h(
+      "div.row.tight",
+      h("h2.name", query.name),
+      h("span.spacer"),
+      fileButton("button", "Change"),
+      close,
+    ),
     boxPicker(query, changed),
     h("p.faint", hint),
   ];
@@ -63,7 +73,9 @@ function invitation(signal) {
 async function someSamples(signal) {
   const count = Math.min(SUGGESTIONS, status.samples);
   const offsets = Array.from({ length: count }, (_, i) => Math.floor((i * status.samples) / count));
-  const pages = await Promise.all(offsets.map((offset) => call("samples", { offset, limit: 1 }, { signal })));
+  const pages = await Promise.all(
+    offsets.map((offset) => call("samples", { offset, limit: 1 }, { signal })),
+  );
   const tiles = pages.flat().map((sample) => tile(sample, null, () => chooseSample(sample)));
   return count > 0 && [h("h3", "Or take a sample"), h("div.tiles.four", tiles)];
 }
@@ -73,7 +85,9 @@ export function acceptImages(taken) {
   const take = (event, files) => {
     if (!files.length) return;
     event.preventDefault();
-    attempt(null, () => (files.length > 1 ? askToLearn([...files]) : chooseFile(files[0]).then(taken)));
+    attempt(null, () =>
+      files.length > 1 ? askToLearn([...files]) : chooseFile(files[0]).then(taken),
+    );
   };
   const mark = (on) => document.body.classList.toggle("dropping", on);
   addEventListener("paste", (event) => take(event, event.clipboardData.files));

@@ -1,6 +1,6 @@
 // The collection's status, polled for every view that cares.
 
-import { call } from "./api.js";
+import { request } from "./api.js";
 
 const BUSY_MS = 600;
 const IDLE_MS = 1500;
@@ -16,13 +16,14 @@ export let trouble = null;
 export async function refresh() {
   const turn = ++latest;
   clearTimeout(timer);
-  const outcome = await call("status").catch((error) => error);
+  const outcome = await request("status").catch((error) => error);
   const troubled = trouble;
   trouble = outcome instanceof Error ? outcome : null;
   if (!trouble) status = outcome;
   events.dispatchEvent(new Event("status"));
   if (troubled && !trouble) events.dispatchEvent(new Event("return"));
-  if (turn === latest && !document.hidden) timer = setTimeout(refresh, status?.pending ? BUSY_MS : IDLE_MS);
+  if (turn === latest && !document.hidden)
+    timer = setTimeout(refresh, status?.pending ? BUSY_MS : IDLE_MS);
 }
 
 /** Call `listener` now and with each status, until the signal ends it. */
@@ -43,11 +44,14 @@ export function onChange(signal, pick, listener) {
 }
 
 /** Call `listener` when the daemon answers again after an absence. */
-export const onReturn = (signal, listener) => events.addEventListener("return", listener, { signal });
+export const onReturn = (signal, listener) =>
+  events.addEventListener("return", listener, { signal });
 
-export const labelCount = (label) => (Object.hasOwn(status.labels, label) ? status.labels[label] : 0);
+export const labelCount = (label) =>
+  Object.hasOwn(status.labels, label) ? status.labels[label] : 0;
 
-export const unlabelledCount = () => Object.values(status.labels).reduce((a, b) => a - b, status.samples);
+export const unlabelledCount = () =>
+  Object.values(status.labels).reduce((a, b) => a - b, status.samples);
 
 export const hasPictures = () => status.features !== "vectors";
 

@@ -26,7 +26,11 @@ export function icicle(top, path, visit) {
   function bar(node, left, width, row) {
     const title = `Node ${node.id}: ${counted(node.size, "sample")}, level ${node.level}, radius ${number(node.radius)}`;
     const style = { left: `${100 * left}%`, width: `${100 * width}%`, "--row": row };
-    const element = h("span", { title, style, onclick: () => visit(node) }, width > 0.045 && whole(node.size));
+    const element = h(
+      "span",
+      { title, style, onclick: () => visit(node) },
+      width > 0.045 && whole(node.size),
+    );
     element.classList.toggle("taken", path.includes(node.id));
     element.classList.toggle("stale", node.stale);
     return element;

@@ -19,9 +19,20 @@ export function series(name, values, stroke, chosen) {
   const now = svg("path.now");
   const plot = svg(
     "svg",
-    { viewBox: `0 0 ${COLUMNS} 100`, preserveAspectRatio: "none", "aria-hidden": true, onpointerdown: scrub, onpointermove: scrub },
+    {
+      viewBox: `0 0 ${COLUMNS} 100`,
+      preserveAspectRatio: "none",
+      "aria-hidden": true,
+      onpointerdown: scrub,
+      onpointermove: scrub,
+    },
     low < 0 && high > 0 && svg("path.zero", { d: `M0 ${down(0)}H${COLUMNS}` }),
-    svg("path", { stroke, d: `M${envelope(values, across).map(([x, value]) => `${x} ${down(value)}`).join("L")}h0` }),
+    svg("path", {
+      stroke,
+      d: `M${envelope(values, across)
+        .map(([x, value]) => `${x} ${down(value)}`)
+        .join("L")}h0`,
+    }),
     now,
   );
   const reading = h("b");

@@ -15,11 +15,23 @@ const RATE_SECONDS = 10;
 export function activity(signal) {
   const latest = slot("div", signal);
   const skipped = slot("div", signal);
-  onChange(signal, () => [status.samples, status.labels], () => latest.load("Loading", latestSamples));
-  onChange(signal, () => [status.skipped, status.last_scan], () => skipped.load("Loading", skippedFiles));
+  onChange(
+    signal,
+    () => [status.samples, status.labels],
+    () => latest.load("Loading", latestSamples),
+  );
+  onChange(
+    signal,
+    () => [status.skipped, status.last_scan],
+    () => skipped.load("Loading", skippedFiles),
+  );
   return [
     collectionHeading(signal, "activity"),
-    h("div.stack", ingestion(signal), h("div.split", card("Skipped files", skipped), card("Latest samples", latest))),
+    h(
+      "div.stack",
+      ingestion(signal),
+      h("div.split", card("Skipped files", skipped), card("Latest samples", latest)),
+    ),
   ];
 }
 
@@ -40,8 +52,14 @@ function ingestion(signal) {
     const done = Math.max(0, samples - start);
     fill(
       state,
-      h("h2", pending ? `Learning: ${whole(pending)} to go${speed}` : offline ? "Offline" : "Up to date"),
-      h("p.faint", folder ? `Watching ${folder}` : "Clients feed this collection; it has no folder."),
+      h(
+        "h2",
+        pending ? `Learning: ${whole(pending)} to go${speed}` : offline ? "Offline" : "Up to date",
+      ),
+      h(
+        "p.faint",
+        folder ? `Watching ${folder}` : "Clients feed this collection; it has no folder.",
+      ),
     );
     fill(bar, meter(pending ? done / (done + pending) : 1));
     fill(
@@ -66,12 +84,20 @@ function ingestion(signal) {
 }
 
 async function latestSamples(signal) {
-  const samples = await call("samples", { offset: Math.max(0, status.samples - LATEST), limit: LATEST }, { signal });
-  const tiles = samples.reverse().map((sample) => tile(sample, sample.id, () => openSample(sample.id)));
+  const samples = await call(
+    "samples",
+    { offset: Math.max(0, status.samples - LATEST), limit: LATEST },
+    { signal },
+  );
+  const tiles = samples
+    .reverse()
+    .map((sample) => tile(sample, sample.id, () => openSample(sample.id)));
   return tiles.length ? h("div.tiles.five", tiles) : h("p.faint", "Nothing is learned yet.");
 }
 
 async function skippedFiles(signal) {
   const files = await call("skipped", {}, { signal });
-  return files.length ? reasons(files.map(({ path, reason }) => [path, reason])) : h("p.faint", "No file was skipped.");
+  return files.length
+    ? reasons(files.map(({ path, reason }) => [path, reason]))
+    : h("p.faint", "No file was skipped.");
 }

@@ -24,36 +24,69 @@ export function collection(signal, params) {
   const advice = status.folder
     ? "Put images in the watched folder, in a subfolder for each label. They appear here as they are learned."
     : "Add some here, or run `foveal learn FOLDER`.";
-  const nothing = empty("collection", "Nothing is learned yet", advice, addButton("button.primary", null));
+  const nothing = empty(
+    "collection",
+    "Nothing is learned yet",
+    advice,
+    addButton("button.primary", null),
+  );
   const draw = () => fill(body, status.samples ? browser : nothing);
   onChange(signal, () => status.samples > 0, draw);
   return [collectionHeading(signal, "collection"), body];
 }
 
 function addButton(name, label) {
-  return h("span", hasPictures() && fileButton(name, "Add images", (files) => askToLearn(files, label)));
+  return h(
+    "span",
+    hasPictures() && fileButton(name, "Add images", (files) => askToLearn(files, label)),
+  );
 }
 
 // The view is built anew for each label; these keep the user's place in the list.
 const place = { search: "", scroll: [0, 0] };
 
 function labelList(signal, filter) {
-  const list = h("div.entries", { onscroll: () => (place.scroll = [list.scrollLeft, list.scrollTop]) });
+  const list = h("div.entries", {
+    onscroll: () => (place.scroll = [list.scrollLeft, list.scrollTop]),
+  });
   const oninput = () => ((place.search = search.value), draw());
-  const search = h("input", { type: "search", placeholder: "Filter", "aria-label": "Filter labels", oninput });
+  const search = h("input", {
+    type: "search",
+    placeholder: "Filter",
+    "aria-label": "Filter labels",
+    oninput,
+  });
   const entry = (params, text, count, current) =>
-    h("a", { href: link("collection", params), "aria-current": current }, text, h("span.faint", whole(count)));
+    h(
+      "a",
+      { href: link("collection", params), "aria-current": current },
+      text,
+      h("span.faint", whole(count)),
+    );
 
   function draw() {
     const wanted = place.search.toLowerCase();
-    const names = sorted(Object.keys(status.labels).filter((name) => name.toLowerCase().includes(wanted)));
+    const names = sorted(
+      Object.keys(status.labels).filter((name) => name.toLowerCase().includes(wanted)),
+    );
     const focused = list.contains(document.activeElement) && document.activeElement.hash;
     fill(
       list,
-      entry({}, h("span.name", "All samples"), status.samples, filter.label === null && !filter.unlabelled),
-      unlabelledCount() > 0 && entry({ unlabelled: 1 }, labelText(null), unlabelledCount(), filter.unlabelled),
-      names.slice(0, MOST_LABELS).map((label) => entry({ label }, labelText(label), labelCount(label), label === filter.label)),
-      names.length > MOST_LABELS && h("p.faint", `Filter to see ${whole(names.length - MOST_LABELS)} more`),
+      entry(
+        {},
+        h("span.name", "All samples"),
+        status.samples,
+        filter.label === null && !filter.unlabelled,
+      ),
+      unlabelledCount() > 0 &&
+        entry({ unlabelled: 1 }, labelText(null), unlabelledCount(), filter.unlabelled),
+      names
+        .slice(0, MOST_LABELS)
+        .map((label) =>
+          entry({ label }, labelText(label), labelCount(label), label === filter.label),
+        ),
+      names.length > MOST_LABELS &&
+        h("p.faint", `Filter to see ${whole(names.length - MOST_LABELS)} more`),
     );
     if (focused) [...list.children].find((child) => child.hash === focused)?.focus();
   }
@@ -66,7 +99,12 @@ function labelList(signal, filter) {
 
 function samples(signal, filter) {
   const selection = new Map(); // each id, with its label
-  const total = () => (filter.unlabelled ? unlabelledCount() : filter.label === null ? status.samples : labelCount(filter.label));
+  const total = () =>
+    filter.unlabelled
+      ? unlabelledCount()
+      : filter.label === null
+        ? status.samples
+        : labelCount(filter.label);
   let anchor = null;
 
   const grid = new Grid(
@@ -78,7 +116,12 @@ function samples(signal, filter) {
         thumbnail(sample.id),
         h("span.tick", icon("check")),
         h("span.open", { title: "Open" }, icon("expand")),
-        h("span.caption", { title: sample.path }, labelText(sample.label), h("span.faint", sample.id)),
+        h(
+          "span.caption",
+          { title: sample.path },
+          labelText(sample.label),
+          h("span.faint", sample.id),
+        ),
       ],
       shape: (width) => {
         const columns = Math.max(3, Math.floor(width / 132));
@@ -87,7 +130,8 @@ function samples(signal, filter) {
       selected: (sample) => selection.has(sample.id),
       pressed: (sample, index, event) => {
         if (event.key === "Enter" || event.target.closest(".open")) return openSample(sample.id);
-        if (event.shiftKey && anchor !== null) attempt(null, () => select(Math.min(anchor, index), Math.max(anchor, index) + 1));
+        if (event.shiftKey && anchor !== null)
+          attempt(null, () => select(Math.min(anchor, index), Math.max(anchor, index) + 1));
         else if (!selection.delete(sample.id)) selection.set(sample.id, sample.label);
         anchor = index;
         update();
@@ -98,14 +142,19 @@ function samples(signal, filter) {
   async function select(start, end) {
     for (let offset = start; offset < end; offset += IDS_AT_ONCE) {
       const limit = Math.min(IDS_AT_ONCE, end - offset);
-      for (const pair of await call("labels", { ...filter, offset, limit }, { signal })) selection.set(...pair);
+      for (const pair of await call("labels", { ...filter, offset, limit }, { signal }))
+        selection.set(...pair);
     }
     update();
   }
 
-  const title = h("h2.name", { role: "status" });
+  const title = h("h2.name", { "aria-live": "polite" });
   const all = actionButton("button", "Select all", () => select(0, total()));
-  const clear = h("button", { onclick: () => (selection.clear(), update(), grid.element.focus()) }, "Clear");
+  const clear = h(
+    "button",
+    { onclick: () => (selection.clear(), update(), grid.element.focus()) },
+    "Clear",
+  );
   const relabel = actionButton("button", "Relabel", () => askToRelabel([...selection]));
   const forget = actionButton("button.warning", "Forget", () => askToForget([...selection.keys()]));
   const add = addButton("button", filter.label);

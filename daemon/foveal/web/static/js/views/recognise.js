@@ -19,7 +19,10 @@ const MOST_CANDIDATES = 4;
 export function recognise(signal) {
   const top = heading("Recognise", "See what an image shows, and correct the answer.");
   if (!hasPictures()) {
-    return [top, empty("image", "This collection holds vectors", "Ask it with `client.recognize(vector)`.")];
+    return [
+      top,
+      empty("image", "This collection holds vectors", "Ask it with `client.recognize(vector)`."),
+    ];
   }
   const result = slot("div.stack.result", signal);
 
@@ -64,7 +67,11 @@ function verdict(answer, teach) {
     h(
       "div.row.tight",
       h("span.badge", answer.known ? icon("check") : "?"),
-      h("div.said", h("h2", answer.label ?? (answer.known ? "Seen before" : "Unknown")), h("p.faint", reason(answer))),
+      h(
+        "div.said",
+        h("h2", answer.label ?? (answer.known ? "Seen before" : "Unknown")),
+        h("p.faint", reason(answer)),
+      ),
       h("div.confidence", h("strong", percent(answer.confidence)), h("span.faint", "confidence")),
     ),
     meter(answer.confidence),
@@ -77,8 +84,10 @@ function reason({ label, best, known, distance, threshold, matches }) {
   if (!matches.length) return "Nothing has been learned yet. Give it a label below.";
   const measured = distance !== null && threshold !== null;
   return [
-    label === null && (best === null ? "No sample has a label. " : ["Most like ", h("bdi", best), ". "]),
-    measured && `Distance ${number(distance)}, ${known ? "within" : "past"} the limit of ${number(threshold)}.`,
+    label === null &&
+      (best === null ? "No sample has a label. " : ["Most like ", h("bdi", best), ". "]),
+    measured &&
+      `Strangeness ${number(distance)}, ${known ? "within" : "past"} the limit of ${number(threshold)}.`,
   ];
 }
 
@@ -86,20 +95,30 @@ function teaching(answer, teach) {
   const labels = new Set([answer.best, ...answer.matches.map((match) => match.label)]);
   labels.delete(null);
   const candidates = [...labels].slice(0, MOST_CANDIDATES);
-  const input = labelInput({ placeholder: candidates.length ? "Another label" : "Label", required: true });
+  const input = labelInput({
+    placeholder: candidates.length ? "Another label" : "Label",
+    required: true,
+  });
   const submit = h("button.primary", "Teach");
   return h(
     "div.teach",
     h("h3", "Teach it as"),
     h(
       "div.row",
-      candidates.map((label) => actionButton("button.chip", h("span.name", label), () => teach(label))),
+      candidates.map((label) =>
+        actionButton("button.chip", h("span.name", label), () => teach(label)),
+      ),
       form("form.row.tight", () => attempt(submit, () => teach(input.value.trim())), input, submit),
     ),
   );
 }
 
 function nearest(matches) {
-  const tiles = matches.map((match) => tile(match, number(match.distance), () => openSample(match.id)));
-  return card(["Nearest samples", h("a", { href: "#tree" }, "Path through the tree")], h("div.tiles.five", tiles));
+  const tiles = matches.map((match) =>
+    tile(match, number(match.distance), () => openSample(match.id)),
+  );
+  return card(
+    ["Nearest samples", h("a", { href: "#tree" }, "Path through the tree")],
+    h("div.tiles.five", tiles),
+  );
 }

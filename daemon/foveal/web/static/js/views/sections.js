@@ -13,7 +13,8 @@ export function collectionHeading(signal, current) {
     fill(summary, `${counted(status.samples, "sample")} in ${labels}`);
     fill(skipped, whole(status.skipped)).hidden = !status.skipped;
   });
-  const section = (name, ...text) => h("a", { href: `#${name}`, "aria-current": name === current && "page" }, text);
+  const section = (name, ...text) =>
+    h("a", { href: `#${name}`, "aria-current": name === current && "page" }, text);
   const sections = h(
     "nav.segments",
     { "aria-label": "Sections" },

@@ -22,12 +22,20 @@ export function tree(signal, params) {
         call("tree", {}, { signal }),
         query && status.samples ? callAbout("trace", {}, signal).catch(() => []) : [],
       ]);
-      if (!nodes.length || !status.samples) return empty("tree", "The tree is empty", "It grows as images are learned.");
+      if (!nodes.length || !status.samples)
+        return empty("tree", "The tree is empty", "It grows as images are learned.");
       return walker(signal, linked(nodes), path, params);
     });
   onQuery(signal, reload);
-  const tools = h("div.row", hasPictures() && fileButton("button", "Trace an image"), h("button", { onclick: reload }, "Refresh"));
-  return [heading("Tree", "Each node tells its samples apart in a projection of its own.", tools), body];
+  const tools = h(
+    "div.row",
+    hasPictures() && fileButton("button", "Trace an image"),
+    h("button", { onclick: reload }, "Refresh"),
+  );
+  return [
+    heading("Tree", "Each node tells its samples apart in a projection of its own.", tools),
+    body,
+  ];
 }
 
 /** The nodes by id, each with `up` and `children`, the largest first. */
@@ -57,11 +65,24 @@ function walker(signal, nodes, path, params) {
     const name = h("h2", { tabindex: -1 }, title(node));
     fill(
       overview,
-      h("div.row.node", h("nav.row.steps", { "aria-label": "Ancestors" }, ancestors.map(step), name), figures(node)),
+      h(
+        "div.row.node",
+        h("nav.row.steps", { "aria-label": "Ancestors" }, ancestors.map(step), name),
+        figures(node),
+      ),
       icicle(node, path, visit),
     );
-    const rows = gradually("div.entries", node.children, (child) => childRow(child, node, path, visit), 12);
-    fill(children, h("h2", "Children"), node.children.length ? rows : h("p.faint", "This node is a leaf."));
+    const rows = gradually(
+      "div.entries",
+      node.children,
+      (child) => childRow(child, node, path, visit),
+      12,
+    );
+    fill(
+      children,
+      h("h2", "Children"),
+      node.children.length ? rows : h("p.faint", "This node is a leaf."),
+    );
     inside.load("Projecting", async (signal) => {
       const gone = (error) => (error.code === "not_found" ? { points: [] } : Promise.reject(error));
       return contents(await call("node", { id: node.id }, { signal }).catch(gone), node);
@@ -71,12 +92,14 @@ function walker(signal, nodes, path, params) {
 
   visit(nodes.get(Number(params.get("node") ?? NaN)) ?? root, false);
   const steps = path.filter((id) => nodes.has(id)).map((id) => step(nodes.get(id)));
-  const trace = steps.length > 0 && h(
-    "section.card.trace",
-    h("div.row.tight", picture(query.url), h("h2.name", "The path of ", query.name)),
-    h("nav.row.steps", { "aria-label": "Path" }, steps),
-  );
-  return [overview, h("div.split.aside.walk", inside, h("div.stack", trace, children))];
+  const trace =
+    steps.length > 0 &&
+    h(
+      "section.card.trace",
+      h("div.row.tight", picture(query.url), h("h2.name", "The path of ", query.name)),
+      h("nav.row.steps", { "aria-label": "Path" }, steps),
+    );
+  return [overview, h("div.split.aside", inside, h("div.stack", trace, children))];
 }
 
 const figures = (node) =>
@@ -92,21 +115,40 @@ function childRow(child, parent, path, visit) {
   return h(
     path.includes(child.id) ? "button.child.taken" : "button.child",
     { onclick: () => visit(child) },
-    h("span.caption", h("span.name", `Node ${child.id}`), child.stale && h("span.stale", "stale"), h("span.faint", counted(child.size, "sample"))),
+    h(
+      "span.caption",
+      h("span.name", `Node ${child.id}`),
+      child.stale && h("span.stale", "stale"),
+      h("span.faint", counted(child.size, "sample")),
+    ),
     h("span.faint", `level ${child.level}, radius ${number(child.radius)}`),
     meter(child.size / parent.size),
   );
 }
 
 function contents({ points, pictures }, node) {
-  if (!points.length) return empty("tree", "The tree has changed", "Refresh to see it as it is now.");
+  if (!points.length)
+    return empty("tree", "The tree has changed", "Refresh to see it as it is now.");
   const shown = points.length < node.size ? `${whole(points.length)} of ${whole(node.size)}` : "";
-  const figure = ([name, url]) => h("figure.tile", picture(url, name), h("figcaption.caption", name));
+  const figure = ([name, url]) =>
+    h("figure.tile", picture(url, name), h("figcaption.caption", name));
   const examples = points.filter((_, i) => i % Math.ceil(points.length / EXAMPLES) === 0);
   return [
-    card(["Samples in the first two discriminant directions", h("span.faint", shown)], scatter(points)),
+    card(
+      ["Samples in the first two discriminant directions", h("span.faint", shown)],
+      scatter(points),
+    ),
     Object.keys(pictures).length > 0 &&
-      card("Mean, most expressive and most discriminating features", h("div.tiles.eight", Object.entries(pictures).map(figure))),
-    card("Some of its samples", h("div.tiles.eight", examples.map((p) => tile(p, null, () => openSample(p.id))))),
+      card(
+        "Mean, most expressive and most discriminating features",
+        h("div.tiles.features", Object.entries(pictures).map(figure)),
+      ),
+    card(
+      "Some of its samples",
+      h(
+        "div.tiles.eight",
+        examples.map((p) => tile(p, null, () => openSample(p.id))),
+      ),
+    ),
   ];
 }
