@@ -1,23 +1,40 @@
 """The two ways to compare a view with a route's frames.
 
-Both give *scores*: standard deviations above the likeness of unrelated frames.
+Both *whiten*: what all of the route's frames have in common, such as the floor or long horizontal
+edges, says little of the place and is turned down. Both give *scores*: standard deviations above
+the likeness of unrelated frames.
 """
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from foveal.navigation import kernels
+from foveal.navigation.kernels import BINS, COLUMNS, ROWS, SKETCH
 
 SAMPLE = 512
 """Statistics of a route come from this many of its frames."""
-ALIKE = 0.7
-"""Looks that correlate this well show the same place from the same spot."""
+ALIKE = 0.65
+"""Patterns that correlate this well show the same place from the same spot."""
 ALIKE_VECTORS = 0.9
-WHITENING = 10.0
+ORIENTATION_POWER, WAVE_POWER = 0.15, 0.33
+"""Whitening in full, at 0.5, would bring up the noise."""
+VECTOR_WHITENING = 10.0
 
 
 def spaced(items: np.ndarray, most: int) -> np.ndarray:
     """At most `most` of the items, evenly spread."""
     return items[:: -(-len(items) // most)]
+
+
+def run_starts(count: int, same: Callable[[int, int], bool]) -> np.ndarray:
+    """Cut frames into runs that are the `same` as their first. Returns the firsts."""
+    firsts = [0]
+    for frame in range(1, count):
+        if not same(firsts[-1], frame):
+            firsts.append(frame)
+    return np.array(firsts)
 
 
 def _middle_and_spread(numbers: np.ndarray) -> tuple[float, float]:
@@ -26,56 +43,89 @@ def _middle_and_spread(numbers: np.ndarray) -> tuple[float, float]:
     return middle, (high - low) / 1.35
 
 
+class Sight(NamedTuple):
+    """A view as a cue has prepared it."""
+
+    fine: np.ndarray
+    sketch: np.ndarray
+    """int8 (SKETCH,): enough of it to search a long route quickly."""
+    chance: float
+    spread: float
+    """The likeness that an unrelated frame has with it, and the standard deviation of that."""
+
+
 class Looks:
-    """Compares edge patterns, sliding one over the other."""
+    """Compares patterns of edges, sliding one over the other."""
 
     def __init__(self, looks: np.ndarray) -> None:
-        """int8 (n, LOOK)."""
-        self._looks = looks
-        distinct = looks[spaced(np.flatnonzero(self._starts(np.zeros_like(looks[0]))), SAMPLE)]
-        # What every frame shows, such as the floor or the robot's own nose, says nothing of the
-        # place. A route of very few views must keep some of it, or nothing would be left.
-        self._mean = np.rint(distinct.sum(0) / (len(distinct) + 8)).astype(np.int8)
-        self.starts = self._starts(self._mean)
-        others = np.arange(len(distinct))
-        chance = [
-            kernels.correlate(look, distinct, spaced(others, 48), self._mean).max(1)
-            for look in spaced(distinct[len(distinct) // 50 :], 20)
-        ]
-        middle, spread = _middle_and_spread(np.array(chance))
-        self._chance, self._spread = min(max(middle, 0.1), 0.2), min(max(spread, 0.04), 0.07)
-
-    def _starts(self, mean: np.ndarray) -> np.ndarray:
-        return kernels.place_starts(self._looks, mean, ALIKE)
+        """uint8 (n, COLUMNS * ROWS * BINS)."""
+        sample = spaced(looks, 2 * SAMPLE).astype(np.float32)
+        # A long stop must count once, or it would be taken for what all frames have in common.
+        centred = _unit(sample - sample.mean(1, keepdims=True))
+        sample = sample[run_starts(len(sample), lambda a, b: centred[a] @ centred[b] > 0.9)]
+        self._whitening = _whitening(spaced(sample, SAMPLE))
+        self.frames, self.sketches = kernels.whiten(looks, *self._whitening)
 
     def index(self, frames: np.ndarray) -> None:
-        """Name the frames among which `propose` chooses."""
-        self._sketches = kernels.sketches_of(self._looks, frames, self._mean)
+        """Name the distinct frames. Only their `sketches` are kept."""
+        self.sketches = self.sketches[frames]
+        chance = [
+            kernels.correlate(self.frames[frame], self.frames, spaced(frames, 48).copy())[0]
+            for frame in spaced(frames[len(frames) // 100 :], 20)
+        ]
+        middle, spread = _middle_and_spread(np.array(chance))
+        # Within limits, since the frames of a short or monotonous route are not unrelated.
+        self._chance = min(max(middle, 0.07), 0.14), min(max(spread, 0.022), 0.04)
 
-    def propose(self, look: np.ndarray, count: int) -> np.ndarray:
-        sketch = kernels.sketches_of(look[None], np.zeros(1, np.int64), self._mean)[0]
-        return kernels.nearest_sketches(sketch, self._sketches, count)
+    def prepare(self, look: np.ndarray) -> Sight:
+        [pattern], [sketch] = kernels.whiten(look[None], *self._whitening)
+        return Sight(pattern, sketch, *self._chance)
 
-    def score(self, look: np.ndarray, frames: np.ndarray) -> np.ndarray:
-        best = kernels.correlate(look, self._looks, frames, self._mean).max(1)
-        return (best - self._chance) / self._spread
+    def compare(self, sight: Sight, frames: Sequence[int]) -> tuple[list[float], list[float]]:
+        """Each frame's score, and how far right its scene now lies as a share of the width."""
+        table = kernels.correlate(sight.fine, self.frames, np.array(frames, np.int64))
+        fits, shifts = table.tolist()
+        return [(fit - sight.chance) / sight.spread for fit in fits], [s / COLUMNS for s in shifts]
 
     def sameness(self, a: np.ndarray, b: np.ndarray) -> float:
-        return kernels.likeness(a, b, self._mean) / ALIKE
+        """1 or more for the same spot."""
+        return kernels.likeness(a, b) / ALIKE
 
-    def offset(self, look: np.ndarray, frame: int) -> float:
-        """How far right of the taught frame the scene now lies, as a share of the width."""
-        fits = kernels.correlate(look, self._looks, np.array([frame]), self._mean)[0].tolist()
-        peak = fits.index(max(fits))
-        shift = float(peak - kernels.SIDEWAYS)
-        if 0 < peak < len(fits) - 1:  # the top of a parabola through three columns
-            left, top, right = fits[peak - 1 : peak + 2]
-            shift += (right - left) / (2 * (2 * top - left - right) + 1e-9)
-        return shift / kernels.COLUMNS
+
+def _whitening(sample: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The mean, mixing and gains for `kernels.whiten`."""
+    grids = sample.reshape(len(sample), -1, BINS)
+    usual = grids.mean((0, 1))
+    # A cell's own mean is taken off only where it hardly varies, as on the robot's nose. Elsewhere
+    # any two bare walls would seem alike, for lacking the same edges.
+    own = grids.mean(0) - usual
+    constancy = np.square(own).sum(1) / (np.square(grids - usual).mean(0).sum(1) + 1)
+    mean = usual + own * np.square(constancy[:, None] * len(sample) / (len(sample) + 2))
+    cells = (grids - mean).reshape(-1, BINS)
+    variances, axes = np.linalg.eigh(cells.T @ cells)
+    mixing = (axes * _gains(variances, ORIENTATION_POWER)).T
+    mixed = (cells @ mixing.T).reshape(-1, COLUMNS, ROWS, BINS)
+    power = np.square(_along_both(*kernels.WAVES, mixed)).mean(0)
+    smooth = _along_both(_blur(COLUMNS), _blur(ROWS), power[None])[0]
+    gains = _gains(smooth.reshape(-1, BINS), WAVE_POWER)
+    return tuple(np.ascontiguousarray(a, np.float32) for a in (mean.ravel(), mixing, gains.ravel()))
+
+
+def _gains(variances: np.ndarray, power: float) -> np.ndarray:
+    return (np.maximum(variances, 0) / (variances.mean(0).clip(1e-9)) + 0.1) ** -power
+
+
+def _along_both(across: np.ndarray, down: np.ndarray, grids: np.ndarray) -> np.ndarray:
+    return np.einsum("ix,jy,nxyb->nijb", across, down, grids, optimize=True)
+
+
+def _blur(size: int) -> np.ndarray:
+    weights = np.exp(-0.5 * (np.arange(size) - np.arange(size)[:, None]) ** 2)
+    return weights / weights.sum(1, keepdims=True)
 
 
 class Vectors:
-    """Compares feature vectors, with the directions that vary most along the route turned down."""
+    """Compares feature vectors: an encoder's, or the caller's own."""
 
     def __init__(self, vectors: np.ndarray) -> None:
         """float (n, d)."""
@@ -85,41 +135,35 @@ class Vectors:
         variances, mixes = np.linalg.eigh(centred @ centred.T)
         variances, mixes = np.maximum(variances[-64:], 1e-6), mixes[:, -64:]
         self._axes = mixes.T @ centred / np.sqrt(variances)[:, None]
-        typical = WHITENING * max(len(sample) / min(centred.shape), 1)
+        typical = VECTOR_WHITENING * max(len(sample) / min(centred.shape), 1)
         self._cuts = 1 - np.sqrt(typical / (typical + variances))
-        self._vectors = self._whiten(vectors)
-        self._others = np.ascontiguousarray(spaced(self._vectors, 128))
         self._least_spread = min(0.5 / np.sqrt(vectors.shape[1]), 0.05)
-        self.starts = np.zeros(len(vectors), bool)
-        first = 0
-        for i, vector in enumerate(self._vectors):
-            if i == 0 or vector @ self._vectors[first] < ALIKE_VECTORS:
-                self.starts[i], first = True, i
+        self._shadow = np.random.default_rng(0).standard_normal((len(self._mean), SKETCH), "f4")
+        self.frames = self._whiten(vectors)
 
     def _whiten(self, vectors: np.ndarray) -> np.ndarray:
         centred = _unit(vectors.astype(np.float32) - self._mean)
         return _unit(centred - (centred @ self._axes.T * self._cuts) @ self._axes)
 
+    def _sketch(self, whitened: np.ndarray) -> np.ndarray:
+        return np.rint(400 * _unit(whitened @ self._shadow)).clip(-127, 127).astype(np.int8)
+
     def index(self, frames: np.ndarray) -> None:
-        self._indexed = (
-            self._vectors if len(frames) == len(self._vectors) else self._vectors[frames]
-        )
+        self.sketches = self._sketch(self.frames[frames])
+        self._others = self.frames[spaced(frames, 128)]
 
-    def propose(self, vector: np.ndarray, count: int) -> np.ndarray:
-        unlike = self._indexed @ -self._whiten(vector)
-        return np.argpartition(unlike, min(count, len(unlike)) - 1)[:count]
-
-    def score(self, vector: np.ndarray, frames: np.ndarray | slice) -> np.ndarray:
+    def prepare(self, vector: np.ndarray) -> Sight:
         vector = self._whiten(vector)
         middle, spread = _middle_and_spread(self._others @ vector)
-        spread = min(max(spread, self._least_spread), 0.12)
-        return (self._vectors[frames] @ vector - min(max(middle, 0), 0.2)) / spread
+        chance = min(max(middle, 0), 0.2), min(max(spread, self._least_spread), 0.12)
+        return Sight(vector, self._sketch(vector), *chance)
 
-    def best_score(self, vector: np.ndarray) -> float:
-        return float(self.score(vector, slice(None)).max())
+    def compare(self, sight: Sight, frames: Sequence[int]) -> tuple[list[float], list[float]]:
+        scores = (self.frames[list(frames)] @ sight.fine - sight.chance) / sight.spread
+        return scores.tolist(), [0.0] * len(frames)
 
     def sameness(self, a: np.ndarray, b: np.ndarray) -> float:
-        return float(self._whiten(a) @ self._whiten(b)) / ALIKE_VECTORS
+        return float(a @ b) / ALIKE_VECTORS
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

@@ -2,34 +2,43 @@
 
 Only a few guesses are carried from step to step. The rest of the route gets its chance through
 places that a quick search proposes, which is how a robot starts, and recovers from being carried.
+On so few numbers, plain Python is quicker than numpy.
 """
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
+from msgspec.structs import replace
 
 from foveal.navigation.belief import FAIR_SCORE, GUESSES, STEPS, USUAL_PACE, Belief
-from foveal.navigation.route import Route
+from foveal.navigation.cues import Sight
+from foveal.navigation.route import Match, Route
 from foveal.navigation.view import View
 
 LEAVING = 0.06
 """The chance, at each new view, that the robot is no longer where it was heading."""
 RETURNING, ENTERING = 0.05, 0.2
 """The chances that a lost robot is where it was heading after all, or anywhere on the route."""
-LEAST_BAR, LOST_BAR = 1.0, 2.4
-"""A score less the bar is a log likelihood ratio. A lost robot has the higher bar to pass."""
+LEAST_BAR, LOST_BAR = 1.2, 2.8
+"""The score that a view must pass to speak for the route. A lost robot has the higher bar."""
 BAR_SHARE, POOR_SCORE, BEST_SCORE = 0.6, 2.3, 14
 """The bar rises by this share of the usual score, from a poor one to the best."""
+SLOPE = 2.0
+"""A score less the bar, times this, is a log likelihood ratio."""
+NEAR_SLOPE, FAR_SLOPE = 0.5, 1.0
+"""Likewise among places. Neighbours' scores err alike from view to view, so they count for less."""
 LEARNING = 0.15
 """The weight of the latest view in the robot's pace and usual score."""
-PROPOSALS = 48
+PROPOSALS, FEW_PROPOSALS = 40, 8
 SEARCH_EVERY = 4
-STILL = 4
-STANDING = np.where(STEPS == 0, 0.6, 0.2 * (abs(STEPS) == 1))
-NEARBY = np.array([1, 0.8, 0.5, 0])
-"""How much a place supports those that are 0, 1, 2 and more away."""
+"""A robot that is sure of its place makes a small search at every so many steps."""
+UNLIKELY = 1e-3
+"""Places with less chance than this are not compared."""
+STILL = 12
+"""A view's sameness with the last, to this power, is the chance that the robot has hardly moved."""
+STANDING = tuple({0: 0.6, 1: 0.2, -1: 0.2}.get(step, 0) for step in STEPS)
+NEARBY = {0: 1, 1: 0.95, 2: 0.8}
+"""How much a place supports those that are so far away."""
 
 
 class Location(NamedTuple):
@@ -42,83 +51,132 @@ class Location(NamedTuple):
 
 def locate(route: Route, belief: Belief, view: View) -> tuple[Location, Belief]:
     """Where a robot is that believed `belief` and now sees `view`; and what it believes then."""
-    count = len(route.middles)
-    guesses = route.place_of[np.minimum(belief.frames, route.length - 1)]
+    guesses = [(route.place_of[f], chance) for f, chance in belief.guesses if f < route.length]
     if view.look is not None and not view.look.any():  # a covered lens, or darkness
         blind = replace(belief, found=min(belief.found, 0.25), landmark=b"")
-        return Location(int(route.middles[guesses[0]]), True, 0.0, 0.0), blind
-    sameness = route.sameness(view, belief.landmark)
-    standing = sameness**STILL
-
-    # The end leads on to the start, in case the route is a loop.
-    reached = (guesses[:, None] + STEPS) % count
-    pace = standing * STANDING + (1 - standing) * (belief.pace + USUAL_PACE) / 2
-    moves = belief.weights[:, None] * pace
-    places, expected, scores, searched = _candidates(route, belief, view, reached, moves)
-    weights, found = _weigh(belief, expected, scores, count)
-
-    likeliest = np.argsort(-weights)[:GUESSES]
-    apart = abs(places[likeliest, None] - places)
-    apart = np.minimum(np.minimum(apart, count - apart), len(NEARBY) - 1)
-    winner = (NEARBY[apart] @ weights).argmax()
-    best, agreement = likeliest[winner], float((NEARBY[apart[winner]] > 0) @ weights)
+        return Location(route.middles[guesses[0][0]] if guesses else 0, True, 0.0, 0.0), blind
+    count, sights = len(route.middles), route.see(view)
+    sameness = route.sameness(sights, belief.landmark)
+    expected = _predict(guesses, belief.pace, sameness**STILL, count)
+    matches, searched = _look_around(route, belief, sights, expected)
+    found, as_expected = _weigh(belief, expected, matches, count)
+    likeliest = _likeliest(expected, matches, as_expected)
+    best, agreement = _centre_of(likeliest, count)
 
     age = 0 if searched else belief.age + 1
     # The same view again is no second witness. It may raise doubt, but it removes doubt only if it
     # would convince a robot that has just been switched on.
-    if sameness == 1 and (belief.found >= 0.5 or _weigh(Belief(), 0, scores, count)[1] < 0.5):
+    if sameness == 1 and (belief.found >= 0.5 or _weigh(Belief(), {}, matches, count)[0] < 0.5):
         found = min(found, belief.found)
         belief = replace(belief, found=found, age=age)
     else:
-        made = (moves * (reached == places[best])).sum(0) * (STEPS != 0)
-        learned = LEARNING * found * agreement / (made.sum() + 1e-3)
-        score = min(max(float(scores[0, best]), 0), BEST_SCORE) if found >= 0.5 else FAIR_SCORE
+        score = min(max(matches[best].whether, 0), BEST_SCORE) if found >= 0.5 else FAIR_SCORE
         belief = Belief(
-            frames=route.middles[places[likeliest]],
-            weights=weights[likeliest] / weights[likeliest].sum(),
+            guesses=[(route.middles[place], chance) for place, chance in likeliest],
             found=found,
-            pace=belief.pace + learned * (made - made.sum() * belief.pace),
+            pace=_adapt(belief.pace, guesses, best, count, LEARNING * found * agreement),
             usual_score=belief.usual_score + LEARNING * (score - belief.usual_score),
             age=age,
-            landmark=route.landmark(view),
+            landmark=sights[0].fine.tobytes(),
         )
-    frame = route.best_frame(view, int(places[best]))
-    confidence = min(found * agreement, 1.0)
-    return Location(frame, found < 0.5, confidence, route.offset(view, frame)), belief
+    frame, match = route.best_frame(sights, best, matches[best])
+    return Location(frame, found < 0.5, min(found * agreement, 1.0), match.offset), belief
 
 
-def _candidates(
-    route: Route, belief: Belief, view: View, reached: np.ndarray, moves: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
-    """Places, the chance of having moved to each, their scores, and whether all were searched."""
+def _predict(
+    guesses: list[tuple[int, float]], pace: tuple[float, ...], standing: float, count: int
+) -> dict[int, float]:
+    """The chance of having moved to each place. The end leads on to the start, for loops."""
+    moves = [
+        (step, standing * still + (1 - standing) * (own + usual) / 2)
+        for step, still, own, usual in zip(STEPS, STANDING, pace, USUAL_PACE, strict=True)
+    ]
     expected: dict[int, float] = {}
-    for place, chance in zip(reached.ravel().tolist(), moves.ravel().tolist(), strict=True):
-        if chance > 1e-4:
-            expected[place] = expected.get(place, 0) + chance
-    scores = route.score(view, route.middles[list(expected)])
-    content = belief.found > 0.9 and scores[0].max(initial=0) > max(0.75 * belief.usual_score, 5)
-    search = not content or belief.age + 1 >= SEARCH_EVERY
-    if search:
-        fresh = sorted(set(route.propose(view, PROPOSALS).tolist()) - expected.keys())
-        expected |= dict.fromkeys(fresh, 0.0)
-        scores = np.append(scores, route.score(view, route.middles[fresh]), 1)
-    return np.array(list(expected)), np.array(list(expected.values())), scores, search
+    for place, weight in guesses:
+        for step, chance in moves if weight > UNLIKELY else ():
+            reached = (place + step) % count
+            expected[reached] = expected.get(reached, 0) + weight * chance
+    return {place: chance for place, chance in expected.items() if chance > UNLIKELY}
+
+
+def _look_around(
+    route: Route, belief: Belief, sights: list[Sight], expected: dict[int, float]
+) -> tuple[dict[int, Match], bool]:
+    """How the view matches the candidate places, and whether the whole route was searched."""
+
+    def compare(places: list[int]) -> dict[int, Match]:
+        matches = route.compare(sights, [route.middles[place] for place in places])
+        return dict(zip(places, matches, strict=True))
+
+    matches = compare(list(expected))
+    good = max(0.6 * belief.usual_score, 5)
+    content = belief.found > 0.9 and any(match.whether > good for match in matches.values())
+    if content and belief.age + 1 < SEARCH_EVERY:
+        return matches, False
+    proposed = route.propose(sights, FEW_PROPOSALS if content else PROPOSALS)
+    return matches | compare(sorted(proposed - matches.keys())), True
 
 
 def _weigh(
-    belief: Belief, expected: np.ndarray | float, scores: np.ndarray, count: int
-) -> tuple[np.ndarray, float]:
-    """Each candidate's probability if the robot is on the route, and the probability that it is."""
+    belief: Belief, expected: dict[int, float], matches: dict[int, Match], count: int
+) -> tuple[float, float]:
+    """The probability that the robot is on the route and, if so, that it is where expected."""
     # In good light the bar is high, so that leaving the route is noticed at once. In poor light
     # it sinks, but only for a robot that is tracking: to be found always takes a good match.
     bar = max(LEAST_BAR, BAR_SHARE * (belief.usual_score - POOR_SCORE))
     entry = max(bar, LOST_BAR)
+    knee = max(entry, FAIR_SCORE)  # chance hardly ever scores more, so the rest counts twice
+    ratios = {
+        place: math.exp(SLOPE * min(max(score + max(score - knee, 0) - entry, -99), 200))
+        for place, (score, _, _) in matches.items()
+    }
     tracking = (1 - LEAVING) * belief.found
     loose = 1 - tracking
-    prior = (tracking * math.exp(entry - bar) + loose * RETURNING) * expected
-    # Chance hardly ever gives a good score, so what lies beyond one counts twice.
-    evidence = scores - entry + np.maximum(scores - max(entry, FAIR_SCORE), 0)
-    ratios = np.exp(np.clip(evidence, -99, 300, dtype=float))
-    whether, where = (prior + loose * ENTERING / count) * ratios
-    on_route = float(whether.sum())
-    return where / where.sum(), on_route / (on_route + loose * (1 - RETURNING - ENTERING))
+    heading = tracking * math.exp(SLOPE * (entry - bar)) + loose * RETURNING
+    ahead = heading * sum(chance * ratios[place] for place, chance in expected.items())
+    on_route = ahead + loose * ENTERING / count * sum(ratios.values())
+    return on_route / (on_route + loose * (1 - RETURNING - ENTERING)), ahead / on_route
+
+
+def _likeliest(
+    expected: dict[int, float], matches: dict[int, Match], as_expected: float
+) -> list[tuple[int, float]]:
+    """The likeliest places if the robot is on the route, best first, with their probabilities."""
+    chances = dict.fromkeys(matches, 0.0)
+    for share, prior, slope in (
+        (as_expected, expected, NEAR_SLOPE),
+        (1 - as_expected, dict.fromkeys(matches, 1.0), FAR_SLOPE),
+    ):
+        top = max((matches[place].where for place in prior), default=0)
+        weights = {p: c * math.exp(slope * (matches[p].where - top)) for p, c in prior.items()}
+        total = sum(weights.values())
+        for place, weight in weights.items():
+            chances[place] += share * weight / total
+    ranked = sorted(chances, key=chances.__getitem__, reverse=True)
+    return [(place, min(chances[place], 1.0)) for place in ranked[:GUESSES]]
+
+
+def _centre_of(likeliest: list[tuple[int, float]], count: int) -> tuple[int, float]:
+    """The guess with the most support around it, and the probability of its neighbourhood."""
+    serious = likeliest[:1] + [guess for guess in likeliest[1:] if guess[1] > UNLIKELY]
+
+    def around(centre: int) -> list[tuple[float, float]]:
+        gaps = ((min((p - centre) % count, (centre - p) % count), c) for p, c in serious)
+        return [(NEARBY[gap], chance) for gap, chance in gaps if gap in NEARBY]
+
+    best = max((place for place, _ in serious), key=lambda p: sum(s * c for s, c in around(p)))
+    return best, sum(chance for _, chance in around(best))
+
+
+def _adapt(
+    pace: tuple[float, ...], guesses: list[tuple[int, float]], place: int, count: int, rate: float
+) -> tuple[float, ...]:
+    """The pace, nudged towards the step that led from the guesses to this place."""
+    made = [0.0] * len(STEPS)
+    for before, chance in guesses:
+        step = (place - before - STEPS.start) % count
+        if step < len(STEPS) and STEPS[step]:
+            made[step] += chance * USUAL_PACE[step]
+    total = sum(made)
+    rate /= total + UNLIKELY
+    return tuple(own + rate * (now - total * own) for own, now in zip(pace, made, strict=True))

@@ -1,15 +1,30 @@
 """A taught route, ready for comparing views with."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
-from foveal.navigation.cues import Looks, Vectors, spaced
+from foveal.navigation.cues import Looks, Sight, Vectors, run_starts
+from foveal.navigation.kernels import nearest_sketches
 from foveal.navigation.view import View
 
-ENCODER_WEIGHT = 0.7
-WHERE = 1.0
-ENCODER_AGAINST, ENCODER_FOR = 1.0, 1.0
-"""The most that an encoder's score may count against a place, and for it."""
-FRAMES_AT_ONCE = 12
+ENCODER_WHERE = 0.7
+"""The weight of an encoder's score, against the look's, in choosing among places."""
+ENCODER_WHETHER, ENCODER_CHANCE, ENCODER_MOST = 0.5, 2.0, 5.0
+"""An encoder finds any path like some path, so it has less say in whether this is the route."""
+FRAMES_AT_ONCE = 8
+PAUSE_FRAMES, PAUSE_LIKENESS = 4, 0.95
+
+
+class Match(NamedTuple):
+    """How a view compares with a frame. The scores are standard deviations above chance."""
+
+    whether: float
+    """For judging whether the robot is on the route."""
+    where: float
+    """For choosing among its frames."""
+    offset: float
 
 
 class Route:
@@ -20,69 +35,83 @@ class Route:
     """
 
     def __init__(self, looks: np.ndarray | None, vectors: np.ndarray | None) -> None:
-        """The frames' looks (n, LOOK), their vectors (n, d), or both; n > 0."""
+        """The frames' looks (n, d), their vectors (n, d), or both; n > 0."""
         self._sizes = [None if part is None else part.shape[1] for part in (looks, vectors)]
-        self._looks = None if looks is None else Looks(looks)
-        self._vectors = None if vectors is None else Vectors(vectors)
-        # In the order of a view's fields. The first cue is the finer, and cuts the places.
-        cues = enumerate([self._looks, self._vectors])
-        self._cues = [(part, cue) for part, cue in cues if cue is not None]
-        starts = self._cues[0][1].starts
-        self.length = len(starts)
-        self.place_of = np.cumsum(starts) - 1
-        """Each frame's place."""
-        firsts = np.flatnonzero(starts)
-        self.middles = (firsts + np.append(firsts[1:], self.length) - 1) // 2
+        self._cues: list[Looks | Vectors] = []
+        self._cues += [] if looks is None else [Looks(looks)]
+        self._cues += [] if vectors is None else [Vectors(vectors)]
+        frames, sameness = self._cues[0].frames, self._cues[0].sameness  # the finer cue
+        self.length = len(frames)
+        firsts = run_starts(self.length, lambda a, b: sameness(frames[a], frames[b]) >= 1)
+        ends = np.append(firsts[1:], self.length)
+        self.place_of: list[int] = np.repeat(np.arange(len(firsts)), ends - firsts).tolist()
+        self.middles: list[int] = ((firsts + ends - 1) // 2).tolist()
         """The frame that stands for each place."""
-        for _, cue in self._cues:
-            cue.index(self.middles)
+        self._pause_ends = self._find_pauses()
+        for cue in self._cues:
+            cue.index(np.array(self.middles))
+
+    def _find_pauses(self) -> dict[int, int]:
+        """For each frame in which the teacher stood still, the last frame of that pause."""
+        frames, sameness = self._cues[0].frames, self._cues[0].sameness
+        ends: dict[int, int] = {}
+        for first in reversed(range(self.length - PAUSE_FRAMES)):
+            last = first + PAUSE_FRAMES
+            if self.place_of[first] == self.place_of[last]:
+                # The next frame tells how much the camera's noise alone takes off.
+                noise = sameness(frames[first], frames[first + 1])
+                if sameness(frames[first], frames[last]) > PAUSE_LIKENESS * noise:
+                    ends |= dict.fromkeys(range(first, last + 1), ends.get(last, last))
+        return ends
 
     def takes(self, view: View) -> bool:
         """Whether the view has the parts that the route's frames have."""
         return [None if part is None else len(part) for part in view] == self._sizes
 
-    def propose(self, view: View, count: int) -> np.ndarray:
-        """Places anywhere on the route that are worth scoring: up to `count` from each cue."""
-        return np.concatenate([cue.propose(view.part(part), count) for part, cue in self._cues])
+    def see(self, view: View) -> list[Sight]:
+        parts = [part for part in view if part is not None]
+        return [cue.prepare(part) for cue, part in zip(self._cues, parts, strict=True)]
 
-    def score(self, view: View, frames: np.ndarray) -> np.ndarray:
-        """(2, len(frames)): how much each resembles the view, in standard deviations above chance.
+    def propose(self, sights: list[Sight], count: int) -> set[int]:
+        """Places anywhere on the route that are worth comparing: up to `count` from each cue."""
+        places: set[int] = set()
+        for cue, sight in zip(self._cues, sights, strict=True):
+            places.update(nearest_sketches(sight.sketch, cue.sketches, count).tolist())
+        return places
 
-        The first row is for judging whether the robot is on the route, and the second for where.
-        An encoder finds any path like some path, so it has a small say in the first.
-        """
-        scores = [cue.score(view.part(part), frames) for part, cue in self._cues]
-        if self._looks is None or self._vectors is None or view.vector is None:
-            return np.array(scores * 2)
-        by_look, by_vector = scores
-        surplus = max(self._vectors.best_score(view.vector) - ENCODER_FOR, 0)
-        say = np.maximum(by_vector - surplus, -ENCODER_AGAINST)
-        return np.array([by_look + ENCODER_WEIGHT * say, by_look + WHERE * by_vector])
+    def compare(self, sights: list[Sight], frames: Sequence[int]) -> list[Match]:
+        scores, offsets = self._cues[0].compare(sights[0], frames)
+        if len(self._cues) == 1:
+            return list(map(Match, scores, scores, offsets))
+        matches = []
+        encoded, _ = self._cues[1].compare(sights[1], frames)
+        for by_look, by_vector, offset in zip(scores, encoded, offsets, strict=True):
+            say = ENCODER_WHETHER * (min(by_vector, ENCODER_MOST) - ENCODER_CHANCE)
+            matches.append(Match(by_look + say, by_look + ENCODER_WHERE * by_vector, offset))
+        return matches
 
-    def landmark(self, view: View) -> bytes:
-        """Enough of a view for `sameness` to know it again."""
-        return view.part(self._cues[0][0]).tobytes()
-
-    def sameness(self, view: View, landmark: bytes) -> float:
+    def sameness(self, sights: list[Sight], landmark: bytes) -> float:
         """From 0, for a view unrelated to the landmark's, to 1 for one from the same spot."""
-        part, cue = self._cues[0]
-        now = view.part(part)
+        now = sights[0].fine
         if len(landmark) != now.nbytes:
             return 0.0
-        return min(max(0.0, cue.sameness(now, np.frombuffer(bytearray(landmark), now.dtype))), 1.0)
+        sameness = self._cues[0].sameness(now, np.frombuffer(bytearray(landmark), now.dtype))
+        return min(max(0.0, sameness), 1.0)
 
-    def best_frame(self, view: View, place: int) -> int:
-        """The frame most like the view, between the places before and after this one."""
+    def best_frame(self, sights: list[Sight], place: int, match: Match) -> tuple[int, Match]:
+        """The frame most like the view, between the places before and after this one.
+
+        A pause is answered with its last frame. The others say to stand still, and a robot that
+        obeyed them would never see anything else.
+        """
+        best = self.middles[place]
         first = self.middles[place - 1] + 1 if place else 0
         end = self.middles[place + 1] if place + 1 < len(self.middles) else self.length
-        frames = np.arange(first, end)
-        while len(frames) > 1:
-            tried = spaced(frames, FRAMES_AT_ONCE)
-            best = tried[self.score(view, tried)[1].argmax()]
-            frames = frames[abs(frames - best) < tried[1] - tried[0]]
-        return int(frames[0])
-
-    def offset(self, view: View, frame: int) -> float:
-        if self._looks is None or view.look is None:
-            return 0.0
-        return self._looks.offset(view.look, frame)
+        while end - first > 1:
+            stride = -(-(end - first) // FRAMES_AT_ONCE)
+            tried = range(first, end, stride)
+            for frame, other in zip(tried, self.compare(sights, tried), strict=True):
+                if other.where > match.where:
+                    best, match = frame, other
+            first, end = max(first, best - stride + 1), min(end, best + stride)
+        return self._pause_ends.get(best, best), match

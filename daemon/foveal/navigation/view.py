@@ -7,7 +7,7 @@ import numpy as np
 from foveal.images.features.kernels import as_channels, fovea
 from foveal.navigation import kernels
 
-LOOK_VERSION = "look-1"
+LOOK_VERSION = "look-2"
 """Changes whenever stored looks would."""
 
 
@@ -15,16 +15,11 @@ class View(NamedTuple):
     """A picture has a look, and with a pretrained encoder a vector too. A vector has no look."""
 
     look: np.ndarray | None
-    """int8 (LOOK,)."""
+    """uint8, flat. `kernels` describes it."""
     vector: np.ndarray | None
     """float32 (d,)."""
 
-    def part(self, number: int) -> np.ndarray:
-        array = self[number]
-        assert array is not None
-        return array
-
 
 def look_at(pixels: np.ndarray) -> np.ndarray:
-    """uint8 (h, w[, 3]) -> int8 (LOOK,)."""
-    return kernels.look_of(fovea(as_channels(pixels), kernels.SIDE)[0]).reshape(-1)
+    """uint8 (h, w[, 3]) -> a look."""
+    return kernels.look_of(fovea(as_channels(pixels), kernels.SIDE)[0])

@@ -138,7 +138,8 @@ def _entries(
                 yield message
                 continue
             source, time, data = message
-            name, values = f"{camera} at {time // 10**9}.{time % 10**9:09}", {}
+            name = f"{camera} at {time // 10**9}.{time % 10**9:09}"
+            values: Values = {}
             for one in series:
                 if (found := one.at(time)) is None:
                     yield Skip(name, f"nothing had been sent on {one.topic} yet")
