@@ -72,8 +72,9 @@ def test_names_cannot_steer_the_terminal(fresh):
     assert fresh.json("recognize", name)[0]["image"] == name
 
 
-def test_a_label_that_the_locale_cannot_spell(fresh):
-    fresh.client.learn(view(0), "猫")
+def test_a_wide_label_and_a_locale_that_cannot_spell_it(fresh):
+    fresh.client.learn_many([view(0), view(1)], ["猫", "tiger"])
+    assert fresh("samples").stdout.splitlines()[1:] == [" 1  猫     64x48", " 2  tiger  64x48"]
     fresh.env["PYTHONIOENCODING"] = "latin-1"
     assert ["1", r"\u732b"] in fresh.rows("status")
 

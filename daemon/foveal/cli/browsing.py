@@ -89,8 +89,12 @@ def image(client: Client, id: int, out: Path, box: Box | None, as_json: bool) ->
     from PIL import Image
 
     Image.MAX_IMAGE_PIXELS = None  # the daemon has its own limit
-    picture = Image.open(io.BytesIO(client.image(id, box=box, timeout=client.timeout)))
-    picture.save(out)
+    png = client.image(id, box=box, timeout=client.timeout)
+    picture = Image.open(io.BytesIO(png))
+    if out.suffix.lower() == ".png":
+        out.write_bytes(png)
+    else:
+        picture.save(out, quality=95)
     if as_json:
         print_json({"file": str(out), "width": picture.width, "height": picture.height})
     else:

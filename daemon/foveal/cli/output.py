@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import click
@@ -45,22 +45,26 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
 
     A heading that starts with ">" aligns its column to the right. An empty column is left out.
     """
-    from rich.cells import cell_len
-
-    cells = [["" if cell is None else printable(cell) for cell in row] for row in rows]
     columns = []
-    for heading, column in zip(headings, zip(*cells, strict=True), strict=False):
-        if any(column):
-            texts = [heading.removeprefix(">"), *column]
-            lengths = list(map(cell_len, texts))
-            width = max(lengths)
-            gaps = (" " * (width - length) for length in lengths)
-            pairs = zip(gaps, texts, strict=True)
-            columns.append([g + t if heading.startswith(">") else t + g for g, t in pairs])
+    for heading, cells in zip(headings, zip(*rows, strict=True), strict=False):
+        texts = ["" if cell is None else printable(cell) for cell in cells]
+        if any(texts):
+            pad = str.rjust if heading.startswith(">") else str.ljust
+            columns.append(_padded([heading.removeprefix(">"), *texts], pad))
     lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
     if lines:
         click.secho(lines[0], bold=True)
         click.echo("\n".join(lines[1:]))
+
+
+def _padded(texts: list[str], pad: Callable[[str, int], str]) -> list[str]:
+    from rich.cells import cell_len
+
+    widths = [len(text) if text.isascii() else cell_len(text) for text in texts]
+    widest = max(widths)
+    return [
+        pad(text, widest + len(text) - width) for text, width in zip(texts, widths, strict=True)
+    ]
 
 
 def print_facts(facts: Mapping[str, object]) -> None:
