@@ -97,6 +97,13 @@ def test_every_sample_lies_within_the_radius_of_each_node_above_it(seed):
             node = oracle.parents[node]
 
 
+def test_a_deep_tree_in_many_dimensions_has_few_tiny_leaves():
+    """A node's samples spread as widely in its own projection as its parent's did."""
+    vectors = np.random.default_rng(0).normal(size=(20_000, 64))
+    tree = grown(vectors, np.full(20_000, -1), TreeSettings(leaf_size=24), step=20_000)
+    assert len(tree.nodes()) < 20_000 / 7
+
+
 def test_insertion_only_marks_nodes_stale():
     vectors, classes = blobs(600, 8)
     tree = grown(vectors[:200], classes[:200])

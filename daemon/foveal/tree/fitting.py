@@ -17,6 +17,8 @@ STUDIED = 2048
 """The most samples that a fork's projection and centres are estimated from."""
 COVERED = 0.999
 """Children take the deepest level whose radius holds this share of the samples."""
+OVERFULL = 4
+"""A leaf may be so many times too large, if the next level's radius would shatter it."""
 RECENTRINGS = 10
 
 
@@ -77,7 +79,7 @@ class Fitter:
     def _split(
         self, rows: NDArray[np.int32], origin: Floats, node: np.ndarray
     ) -> tuple[Floats, list[tuple[NDArray[np.int32], Floats]]] | None:
-        """A projection, and each child's rows and centre. None if the samples are all alike."""
+        """A projection, and each child's rows and centre. None if it should stay a leaf."""
         vectors = self._samples.vectors
         studied = self._random.choice(len(rows), min(len(rows), STUDIED), replace=False)
         subspace = fit_subspace(
@@ -100,7 +102,12 @@ class Fitter:
         if needed == 0:
             return None
         fitting = math.floor(math.log(self._scale / needed, self._settings.ratio))
-        level = max(int(node["level"]) + 1, fitting)
+        # Each fork below must take a deeper level, though in its own projection its samples may
+        # spread as widely as these. Without a level to spare, they would found a leaf each.
+        spare = math.floor(math.log(len(rows) / self._limit, FAN_OUT / 3))
+        level = max(int(node["level"]) + 1, fitting - spare)
+        if level > fitting and len(rows) <= OVERFULL * self._limit:
+            return None
         radius = self._scale * self._settings.ratio**-level
 
         centres, cell = _tessellate(points, centres, radius)

@@ -37,11 +37,8 @@ def prefetch(_: Any, array: Any, index: Any, lines: Any) -> Any:
         given = context.make_array(array)(context, builder, arguments[0])
         offset = builder.mul(arguments[1], builder.extract_value(given.strides, 0))
         start = builder.gep(builder.bitcast(given.data, _I8.as_pointer()), [offset])
-        kind = ir.FunctionType(ir.VoidType(), [start.type, _I32, _I32, _I32])
-        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         with cgutils.for_range(builder, arguments[2]) as loop:
-            line = builder.gep(start, [builder.mul(loop.index, offset.type(CACHE_LINE))])
-            builder.call(hint, [line, _I32(0), _I32(3), _I32(1)])
+            _hint(builder, start, loop.index)
 
     return types.void(array, types.intp, types.intp), emit
 
@@ -69,17 +66,26 @@ def squared_distance(_: Any, a: Any, b: Any, length: Any) -> Any:
 
 @intrinsic
 def page_distances(
-    _: Any, codes: Any, terms: Any, query: Any, out: Any, base: Any, factor: Any, limit: Any
+    _: Any,
+    codes: Any,
+    ahead: Any,
+    terms: Any,
+    query: Any,
+    out: Any,
+    base: Any,
+    factor: Any,
+    limit: Any,
 ) -> Any:
     """For each slot s of a page, out[s] = base + terms[0, s] + factor * terms[1, s] * dot(s).
 
     dot(s) is the sum over p and j of int8 codes[p, s, j] times int16 query[2 * p + j]: multiplying
     neighbours and adding the products is one instruction on x86, and a lane keeps one slot's sum.
-    Returns a bit for each slot, set where `out` is under `limit`.
+    Returns a bit for each slot, set where `out` is under `limit`. Meanwhile it starts loading the
+    codes `ahead`: spread over the work, that hides the wait for main memory.
     """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        codes, terms, query, out = _memories(context, builder, signature, arguments)
+        codes, ahead, terms, query, out = _memories(context, builder, signature, arguments)
         sums, wide = ir.VectorType(_I32, PAGE), ir.VectorType(_I32, 2 * PAGE)
         # Several running sums, or each multiplication would wait for the one before.
         totals = [cgutils.alloca_once_value(builder, sums(None)) for _ in range(CHAINS)]
@@ -87,6 +93,8 @@ def page_distances(
         with cgutils.for_range(builder, builder.udiv(query.size, index(LANES))) as loop:
             for offset, total in zip(range(unrolled), cycle(totals)):
                 pair = builder.add(builder.mul(loop.index, index(unrolled)), index(offset))
+                if offset % 2 == 0:  # two pairs fill a cache line
+                    _hint(builder, ahead.data, builder.udiv(pair, index(2)))
                 factors = _repeated(builder, query.load(_I32, pair))
                 products = builder.mul(
                     builder.sext(codes.load(ir.VectorType(_I8, 2 * PAGE), pair), wide),
@@ -96,7 +104,7 @@ def page_distances(
                 builder.store(builder.add(builder.load(total), builder.add(even, odd)), total)
 
         floats, dots = ir.VectorType(_F32, PAGE), reduce(builder.add, map(builder.load, totals))
-        base, factor, limit = (_repeated(builder, value) for value in arguments[4:])
+        base, factor, limit = (_repeated(builder, value) for value in arguments[5:])
         weights = builder.fmul(terms.load(floats, index(1)), factor)
         distances = builder.fadd(
             builder.fadd(terms.load(floats, index(0)), base),
@@ -106,21 +114,21 @@ def page_distances(
         under = builder.bitcast(builder.fcmp_ordered("<", distances, limit), ir.IntType(PAGE))
         return builder.zext(under, index)
 
-    return types.intp(codes, terms, query, out, *[types.float32] * 3), emit
+    return types.intp(codes, ahead, terms, query, out, *[types.float32] * 3), emit
 
 
 class _Memory:
     """An array's data, read and written as any type and at any alignment."""
 
     def __init__(self, builder: Any, array: Any) -> None:
-        self._builder, self._data, self.size = builder, array.data, array.nitems
+        self._builder, self.data, self.size = builder, array.data, array.nitems
 
     def load(self, kind: Any, index: Any) -> Any:
-        start = self._builder.bitcast(self._data, kind.as_pointer())
+        start = self._builder.bitcast(self.data, kind.as_pointer())
         return self._builder.load(self._builder.gep(start, [index]), align=1)
 
     def store(self, value: Any) -> None:
-        start = self._builder.bitcast(self._data, value.type.as_pointer())
+        start = self._builder.bitcast(self.data, value.type.as_pointer())
         self._builder.store(value, start, align=1)
 
 
@@ -130,6 +138,14 @@ def _memories(context: Any, builder: Any, signature: Any, arguments: Any) -> lis
         for kind, value in zip(signature.args, arguments, strict=True)
         if isinstance(kind, types.Array)
     ]
+
+
+def _hint(builder: Any, start: Any, line: Any) -> None:
+    start = builder.bitcast(start, _I8.as_pointer())
+    kind = ir.FunctionType(ir.VoidType(), [start.type, _I32, _I32, _I32])
+    hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    address = builder.gep(start, [builder.mul(line, line.type(CACHE_LINE))])
+    builder.call(hint, [address, _I32(0), _I32(3), _I32(1)])
 
 
 def _lanes(builder: Any, vector: Any, which: Any) -> Any:

@@ -14,6 +14,8 @@ from foveal.tree.layout import NONE, PAGE, RANK, ROOT, Floats, Index, Integers, 
 from foveal.tree.machine import fence, page_distances, prefetch, squared_distance
 from foveal.tree.primitives import kernel, nearest_child, project, step
 
+AHEAD = 4
+"""How many pages the loading of codes runs ahead of the scan."""
 SPARE = 3
 """Candidates kept beyond k, since codes can misorder samples at nearly equal distances."""
 THOROUGH = 800
@@ -69,9 +71,9 @@ def by_margin(
                 project(layout, node, query, point)
                 waiting = _open_fork(layout, node, point, bound, farthest, frontier, waiting)
             elif record["size"]:
-                if waiting:
-                    _prefetch_leaf(layout, item_of(-frontier[1]))
-                _scan_leaf(layout, node, query, coded, slots, candidates)
+                following = item_of(-frontier[1]) if waiting else node
+                _prefetch_node(layout, following)
+                _scan_leaf(layout, node, following, query, coded, slots, candidates)
                 scanned += record["size"]
                 spent += min(int(record["size"]), CROWD)
         for place in range(1, len(candidates)):
@@ -183,17 +185,27 @@ def _offer_children(
 
 
 @step
-def _prefetch_leaf(layout: Layout, leaf: Index) -> None:
-    page = layout.nodes[leaf]["page"]
-    prefetch(layout.origins, leaf, layout.origins.shape[1] // 16)
-    prefetch(layout.links, page, 4)
-    prefetch(layout.terms, page, 4)
-    prefetch(layout.codes, page, 8)
+def _prefetch_node(layout: Layout, node: Index) -> None:
+    record, lines = layout.nodes[node], layout.origins.shape[1] // 16
+    prefetch(layout.origins, node, lines)
+    if record["fork"] == NONE:
+        prefetch(layout.links, record["page"], 8)
+        prefetch(layout.terms, record["page"], 8)
+    else:
+        prefetch(layout.nodes, record["child"], 24)
+        prefetch(layout.centres, record["child"], 24)
+        prefetch(layout.projections, record["fork"], 4 * lines)
 
 
 @step
 def _scan_leaf(
-    layout: Layout, leaf: Index, query: Floats, coded: Integers, slots: Floats, candidates: Integers
+    layout: Layout,
+    leaf: Index,
+    following: Index,
+    query: Floats,
+    coded: Integers,
+    slots: Floats,
+    candidates: Integers,
 ) -> None:
     """Offer a leaf's rows at their distances by code: |q - c|^2 = |q|^2 + |c|^2 - 2 q.c."""
     origin = layout.origins[leaf]
@@ -202,10 +214,15 @@ def _scan_leaf(
     for i in range(len(query)):
         coded[i] = np.int32(np.rint((query[i] - origin[i]) * gain))
     page, factor = layout.nodes[leaf]["page"], np.float32(-2) / gain
+    last, beyond = layout.nodes[leaf]["last_page"], layout.nodes[following]["page"]
     while page >= 0:
         fence()
+        # A leaf's pages mostly lie in a row. Any page is harmless to prefetch.
+        ahead = page + AHEAD if page + AHEAD <= last else beyond + page + AHEAD - last - 1
         codes, terms, limit = layout.codes[page], layout.terms[page], score_of(candidates[1])
-        nearer = page_distances(codes, terms, coded, slots, length, factor, limit)
+        nearer = page_distances(
+            codes, layout.codes[ahead], terms, coded, slots, length, factor, limit
+        )
         fence()
         while nearer:
             slot = trailing_zeros(nearer)

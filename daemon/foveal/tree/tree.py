@@ -62,7 +62,10 @@ class Tree:
     Insertion only marks nodes as stale; call `rebuild` until it returns False to refit them.
     """
 
-    def __init__(self, dimension: int, settings: TreeSettings | None = None) -> None:
+    def __init__(
+        self, dimension: int, settings: TreeSettings | None = None, capacity: int = 0
+    ) -> None:
+        """`capacity` is how many samples to expect. It only spares copying."""
         if dimension < 1:
             raise BadRequest(f"a tree needs vectors of at least one value, not {dimension}")
         self.dimension = dimension
@@ -72,7 +75,7 @@ class Tree:
         """How many samples those `queries` were compared with, in all."""
         self._editing = threading.Lock()
         self._rebuilding = threading.Lock()
-        samples, scale = empty_samples(0, width_of(dimension)), self.settings.scale or 1.0
+        samples, scale = empty_samples(capacity, width_of(dimension)), self.settings.scale or 1.0
         sketch = Fitter(samples, self.settings, scale, 0).sketch(
             NO_ROWS, 0, np.zeros(RANK, np.float32)
         )
