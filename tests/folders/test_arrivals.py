@@ -14,7 +14,7 @@ from watchdog.observers import Observer
 
 from foveal import images
 from foveal.images import decoding
-from foveal.ingest import journal
+from foveal.ingest import journal, ledger, stamps, workers
 from foveal.ingest.watching import Watcher
 from foveal_client.errors import DiskFull, Timeout
 from support.folders import eventually, picture
@@ -51,12 +51,13 @@ def test_events_alone_bring_files_and_take_them_away(folder, tmp_path):
     eventually(lambda: folder.contents() == {"keep.png": 0, "new/deep/a.png": 1})
 
 
-def test_a_slow_copy_is_learned_once_and_never_reported(patient_folder, caplog):
-    folder, data = patient_folder, picture(7, side=300)
+def test_a_slow_copy_is_learned_once_and_never_reported(folder, caplog, monkeypatch):
+    monkeypatch.setattr(ledger, "PATIENCE_SECONDS", 600)
+    data = picture(7, side=300)
     folder.sync()
     with open(folder.place("cat/slow.png"), "wb", buffering=0) as file:
         file.write(data[:60])
-        time.sleep(0.4)
+        time.sleep(0.2)
         file.write(data[60:])
     eventually(lambda: folder.contents() == {"cat/slow.png": 7})
     assert folder.ids() == {"cat/slow.png": 1}
@@ -105,24 +106,17 @@ def test_a_file_that_changes_while_it_is_read_is_not_learned_half_way(folder, mo
     assert seen and folder.contents() == {"a.png": 2} and folder.collection.decoded == 1
 
 
-def test_sync_times_out_on_a_file_that_never_settles(patient_folder):
-    folder, done = patient_folder, threading.Event()
-    folder.write("busy.png", 0)
-
-    def rewrite():
-        while not done.wait(0.005):
-            os.utime(folder.root / "busy.png")
-
-    writer = threading.Thread(target=rewrite)
-    writer.start()
-    try:
+def test_sync_times_out_on_a_file_that_has_not_settled(folder, monkeypatch):
+    with monkeypatch.context() as slowly:
+        slowly.setattr(stamps, "SETTLE_SECONDS", 600)
+        slowly.setattr(stamps, "COARSE_SETTLE_SECONDS", 600)
+        folder.write("busy.png", 0)
         with pytest.raises(Timeout, match="still changing"):
-            folder.sync(seconds=0.4)
-    finally:
-        done.set()
-        writer.join()
+            folder.sync(seconds=0.2)
+        eventually(lambda: folder.mirror.last_scan)
+    folder.write("busy.png", 1)
     folder.sync()
-    assert folder.contents() == {"busy.png": 0}
+    assert folder.contents() == {"busy.png": 1}
 
 
 @pytest.mark.parametrize(
@@ -306,6 +300,21 @@ def test_a_burst_is_learned_in_full_and_logged_in_brief(folder, caplog):
     assert folder.contents() == expected
     assert journal.LINES_IN_FULL < len(caplog.records) < 40
     assert "more" in caplog.records[-1].getMessage()
+
+
+def test_a_dropped_file_goes_ahead_of_an_archive(folder, monkeypatch):
+    for number in range(1500):
+        folder.write(f"archive/{number}.pgm", picture(number, "PPM"))
+    prepare, hurry = folder.collection.prepare, threading.Event()
+    monkeypatch.setattr(workers, "TASK_FILES", 1)
+    monkeypatch.setattr(workers, "COUNT", 1)
+    monkeypatch.setattr(folder.collection, "prepare", lambda p: (hurry.wait(0.1), prepare(p))[1])
+    folder.start()
+    eventually(folder.ids)
+    folder.write("new.png", 0)
+    eventually(lambda: "new.png" in folder.ids())
+    assert folder.ids()["new.png"] < 750
+    hurry.set()
 
 
 def test_a_full_disk_only_delays_the_work(folder):

@@ -186,11 +186,11 @@ class Mirror:
     def _take_hints(self) -> None:
         hints, scan_needed = self._watcher.take()
         self._unfinished += len(hints)
-        for path, written in hints.items():
+        for path, hint in hints.items():
             if path == SHEET:
                 self._labeller.look()
             else:
-                self._ledger.look(path, written)
+                self._ledger.look(path, hint)
         if self._watch and time.monotonic() >= self._next_tick:
             self._next_tick = time.monotonic() + TICK_SECONDS
             scan_needed |= self._has_new_footing()
@@ -238,7 +238,7 @@ class Mirror:
     def _time_to_next_round(self) -> float:
         due = min(self._next_scan(), self._labeller.due)
         if self._workers.have_room:
-            due = min(due, self._ledger.next_due())
+            due = min(due, self._ledger.arrivals.next_due())
         is_waiting = self._removal or self._syncs or self._workers.busy
         return min(due - time.monotonic(), 0.05 if is_waiting else TICK_SECONDS)
 
@@ -288,7 +288,7 @@ class Mirror:
         self._scan()
         sizes = {stamps.size(record.stamp) for record in ledger.missing.values()}
         for arrival in [a for a in ledger.arrivals.values() if stamps.size(a.stamp) in sizes]:
-            while ledger.is_waiting(arrival):
+            while ledger.arrivals.is_waiting(arrival):
                 yield
         ledger.follow_renames()
         ledger.forget(sorted(suspects & self._guard.deleted(ledger.missing, confirmed)))

@@ -5,7 +5,6 @@ record but no file. This module only ever hands a missing file's sample to the f
 whether to forget it is for `losses` to say. One thread calls everything but `has_lost`.
 """
 
-import heapq
 import itertools
 import os
 import time
@@ -15,11 +14,13 @@ from typing import Any, Protocol
 
 from foveal.images import Picture
 from foveal.ingest import stamps
+from foveal.ingest.arrivals import Arrival, Arrivals
 from foveal.ingest.journal import Journal
 from foveal.ingest.labels import Labeller, folder_label
 from foveal.ingest.losses import Facts
-from foveal.ingest.reading import Arrival, Reading
+from foveal.ingest.reading import Reading
 from foveal.ingest.survey import SHEET, Listing, Survey, is_within
+from foveal.ingest.watching import Hint
 from foveal.store.records import FileRecord
 
 PATIENCE_SECONDS = 1.0
@@ -45,12 +46,10 @@ class Ledger:
     ) -> None:
         self._collection, self._survey = collection, survey
         self._labeller, self._journal = labeller, journal
-        self.arrivals: dict[bytes, Arrival] = {}
+        self.arrivals = Arrivals()
         self.missing: dict[bytes, FileRecord] = {}
         self.missing_version = 0
         """Rises whenever a file goes missing or turns up."""
-        self._queue: list[tuple[float, int, Arrival]] = []
-        self._order = itertools.count()
         self._missing_by_digest: dict[bytes, dict[bytes, None]] = {}
         self._maybe_renamed: set[bytes] = set()
 
@@ -81,14 +80,14 @@ class Ledger:
                 self.arrivals.pop(path, None)
                 self._no_longer_missing(path)
 
-    def look(self, path: bytes, written: bool = False) -> None:
-        """Take in the present state of one path. A written file is read whatever its stamp."""
+    def look(self, path: bytes, hint: Hint = Hint.AMONG_MANY) -> None:
+        """Take in the present state of one path."""
         try:
-            self._observe(path, self._survey.stamp(path), written)
+            self._observe(path, self._survey.stamp(path), hint)
         except OSError:
             self.arrivals.pop(path, None)  # The next scan reports it.
 
-    def _observe(self, path: bytes, stamp: bytes | None, written: bool = False) -> None:
+    def _observe(self, path: bytes, stamp: bytes | None, hint: Hint = Hint.AMONG_MANY) -> None:
         # A broken link may point into a missing drive, so its image counts as a loss.
         if stamp is None or (
             stamps.kind(stamp) == stamps.Kind.BROKEN_LINK and path in self._images
@@ -103,34 +102,23 @@ class Ledger:
         self._no_longer_missing(path)
         if (waiting := self.arrivals.get(path)) and waiting.stamp == stamp:
             return
-        if stamp == self._stamps.get(path) and not written:
+        if stamp == self._stamps.get(path) and hint != Hint.WRITTEN:
             self.arrivals.pop(path, None)
             return
-        self._enqueue(Arrival(path, stamp), stamps.time_to_settle(stamp))
+        self.arrivals.add(
+            Arrival(path, stamp, hint != Hint.AMONG_MANY), stamps.time_to_settle(stamp)
+        )
         if self._path_by_identity.get(stamps.identity(stamp), path) != path:
             self._maybe_renamed.add(path)
-
-    def _enqueue(self, arrival: Arrival, delay: float) -> None:
-        self.arrivals[arrival.path] = arrival
-        heapq.heappush(self._queue, (time.monotonic() + delay, next(self._order), arrival))
-
-    def is_waiting(self, arrival: Arrival) -> bool:
-        return self.arrivals.get(arrival.path) is arrival
-
-    def next_due(self) -> float:
-        """When the next arrival will have settled, on the monotonic clock."""
-        while self._queue and not self.is_waiting(self._queue[0][2]):
-            heapq.heappop(self._queue)
-        return self._queue[0][0] if self._queue else float("inf")
 
     def take_settled(self, most_files: int, most_bytes: int) -> list[Arrival]:
         """The next arrivals to read. Each must come back through `record`."""
         taken: list[Arrival] = []
-        now = time.monotonic()
-        if self.next_due() <= now:
+        if self.arrivals.next_due() <= time.monotonic():
             self.follow_renames()
-        while len(taken) < most_files and most_bytes > 0 and self.next_due() <= now:
-            arrival = heapq.heappop(self._queue)[2]
+        while (
+            len(taken) < most_files and most_bytes > 0 and (arrival := self.arrivals.take_settled())
+        ):
             record = self._record(arrival.path)
             arrival.known_digest = record.digest if record else b""
             most_bytes -= stamps.size(arrival.stamp)
@@ -209,11 +197,11 @@ class Ledger:
         again: list[Arrival] = []
         for reading in readings:
             arrival = reading.arrival
-            if not self.is_waiting(arrival):
+            if not self.arrivals.is_waiting(arrival):
                 continue
             if reading.problem and not arrival.failed_before and (wait := _patience(arrival)):
                 arrival.failed_before = True
-                self._enqueue(arrival, wait)
+                self.arrivals.add(arrival, wait)
             elif change := self._change_for(reading, sources):
                 put.append(change)
                 done.append(reading)
@@ -235,7 +223,7 @@ class Ledger:
                 self._stamps[path] = stamp  # If not stored as well, it holds until a restart.
         for arrival in again:
             del self.arrivals[arrival.path]
-            self.look(arrival.path)
+            self.look(arrival.path, Hint.CHANGED if arrival.urgent else Hint.AMONG_MANY)
 
     def _change_for(self, reading: Reading, sources: dict[bytes, bytes]) -> Put | None:
         """None if the file must be looked at again. Notes in `sources` where it came from."""

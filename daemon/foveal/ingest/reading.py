@@ -8,6 +8,7 @@ from typing import Any
 
 from foveal import images
 from foveal.ingest import stamps
+from foveal.ingest.arrivals import Arrival
 from foveal.ingest.stamps import Kind
 from foveal.ingest.survey import shown
 from foveal.store.records import digest
@@ -25,17 +26,6 @@ _NOT_FILES: dict[int, str] = {
     Kind.SPECIAL: "a pipe, socket or device, not a regular file; remove or ignore it",
 }
 _MISPLACED_SHEET = "not an image; to give labels, name it labels.csv and put it in the top folder"
-
-
-@dataclass(eq=False, slots=True)
-class Arrival:
-    """One version of a file, waiting to be read."""
-
-    path: bytes
-    stamp: bytes
-    known_digest: bytes = b""
-    """Of the content last learned under this path."""
-    failed_before: bool = False
 
 
 @dataclass(slots=True)

@@ -4,6 +4,7 @@ import logging
 import os
 import threading
 from collections.abc import Callable
+from enum import IntEnum
 
 from watchdog import events
 from watchdog.observers import Observer
@@ -29,6 +30,14 @@ if not Observer.__name__.startswith("Inotify"):  # type: ignore[attr-defined]
 MAX_HINTS = 200_000
 
 
+class Hint(IntEnum):
+    AMONG_MANY = 0
+    """Found by a scan, or in a folder that came as a whole."""
+    CHANGED = 1
+    WRITTEN = 2
+    """To be read again whatever its stamp."""
+
+
 class Watcher(events.FileSystemEventHandler):
     def __init__(self, root: bytes, ignores: Callable[[bytes], bool], wake: Callable[[], None]):
         self._root, self._ignores, self._wake = root, ignores, wake
@@ -36,7 +45,7 @@ class Watcher(events.FileSystemEventHandler):
         self._observer: BaseObserver | None = None
         self._warned = False
         self._lock = threading.Lock()
-        self._hints: dict[bytes, bool] = {}
+        self._hints: dict[bytes, Hint] = {}
         self._scan_needed = False
         self.outdated = True
         """The watches may no longer be on the folders that are there now."""
@@ -49,8 +58,8 @@ class Watcher(events.FileSystemEventHandler):
     def backlog(self) -> int:
         return len(self._hints)
 
-    def take(self) -> tuple[dict[bytes, bool], bool]:
-        """The paths to look at, each True if it was written; and whether to scan everything."""
+    def take(self) -> tuple[dict[bytes, Hint], bool]:
+        """The paths to look at, and whether to scan everything."""
         with self._lock:
             taken = self._hints, self._scan_needed
             self._hints, self._scan_needed = {}, False
@@ -98,8 +107,9 @@ class Watcher(events.FileSystemEventHandler):
                 self._scan_needed = True
                 self.outdated |= isinstance(event, events.DirDeletedEvent) and paths == [b""]
             else:
-                written = isinstance(event, events.FileClosedEvent)
+                hint = Hint.AMONG_MANY if event.is_synthetic else Hint.CHANGED
+                hint = Hint.WRITTEN if isinstance(event, events.FileClosedEvent) else hint
                 for path in paths:
-                    self._hints[path] = written or self._hints.get(path, False)
+                    self._hints[path] = max(hint, self._hints.get(path, hint))
         if was_quiet:
             self._wake()

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 
-from foveal.ingest.reading import Arrival, Reader, Reading
+from foveal.ingest.arrivals import Arrival
+from foveal.ingest.reading import Reader, Reading
 
 COUNT = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 4)
 TASK_FILES = 32
