@@ -82,7 +82,7 @@ def answer(
         vector = None if newcomer else vectors[row]
         decision = _decide(model, vector, winner, Evidence(*evidence[row].tolist()), gaps[-1])
         if decision.flaw > CLEAR_FLAW and claim == ABSENT:
-            decision = _as_defect(model, roster, decision, kinds)
+            decision = _as_defect(model, roster, vectors[row], decision, kinds)
         if decision.kind == UNLABELLED and roster.names:
             decision = decision._replace(kind=_guess(root, roster, points[row]), confidence=0.0)
 
@@ -138,7 +138,9 @@ def _decide(
     )
 
 
-def _as_defect(model: Model, roster: Roster, sound: Decision, neighbours: list[int]) -> Decision:
+def _as_defect(
+    model: Model, roster: Roster, vector: np.ndarray, sound: Decision, neighbours: list[int]
+) -> Decision:
     """Give a flawed picture the label that such pictures go by, if there is one.
 
     No two flaws are alike, so it lies nearer to sound parts than to other flawed ones, and loses
@@ -150,9 +152,9 @@ def _as_defect(model: Model, roster: Roster, sound: Decision, neighbours: list[i
     kind = next((kind for kind in neighbours if kind in defects), defects[0])
     calibration = model.calibration
     threshold = calibration.threshold_of(kind)
-    confidence = calibration.familiarity(sound.distance / threshold) / len(defects)
-    confidence *= 1 - calibration.familiarity(sound.flaw)
-    return Decision(kind, sound.distance <= threshold, confidence, sound.distance, threshold)
+    ratio = max(sound.distance / threshold, model.flaw(vector, kind))
+    confidence = calibration.familiarity(ratio) * (1 - calibration.familiarity(sound.flaw))
+    return Decision(kind, ratio <= 1, confidence / len(defects), ratio * threshold, threshold)
 
 
 def _guess(root: Root, roster: Roster, point: np.ndarray) -> int:

@@ -13,7 +13,7 @@ SPREAD = 0.15
 """The usual deviation of log distances, assumed until there are trials enough to measure it."""
 STRANGER_GAP = 2.65
 """With one image a class: how many deviations nearer than strangers known images are assumed."""
-CLEARANCE = 0.55
+CLEARANCE = 0.6
 """Where strangers lie far off, a threshold reaches at least this share of the way to them."""
 SIZE_POWER = 0.15
 """A class with n distinct samples has a threshold in proportion to n ** -SIZE_POWER."""
@@ -60,11 +60,11 @@ def threshold_between(known: np.ndarray, strangers: np.ndarray, accept: float) -
     """Lets `accept` of `known` distances in, and more where that admits none of the `strangers`."""
     # So few trials fix the share only to within this. Inside that range, the strangers decide.
     doubt = min(math.sqrt(accept * (1 - accept) / len(known)), (1 - accept) / 2, accept / 2)
+    low, high = limit(known, accept - doubt / 2), limit(known, accept + doubt / 2)
     if not len(strangers):
-        return limit(known, accept + doubt / 2)
-    nearest = float(np.quantile(strangers, 0.04))
-    threshold = min(max(nearest, limit(known, accept - doubt / 2)), limit(known, accept + doubt))
-    return max(threshold, CLEARANCE * nearest * _strictness(accept) ** 3)
+        return high
+    nearest = float(np.quantile(strangers, 0.015))
+    return max(low, min(nearest, high), CLEARANCE * nearest * _strictness(accept) ** 3)
 
 
 def first_threshold(strangers: np.ndarray, reach: float, accept: float) -> float:

@@ -11,7 +11,7 @@ from foveal.recognition.flaws import fit_foreign
 from foveal.recognition.folds import duplicate_groups, stratified_folds
 from foveal.recognition.inspection import Inspection, inspections
 from foveal.recognition.kernels import NEGATIVE, NEIGHBOURS, UNLABELLED
-from foveal.recognition.misfits import misfits
+from foveal.recognition.misfits import likely_classes
 from foveal.recognition.model import ANY, Model
 from foveal.recognition.samples import Samples
 from foveal.recognition.settings import RecognitionSettings
@@ -85,15 +85,16 @@ def _space_fitter(
         weighting = choose_weighting(pictures[distinct], classes[distinct], None, features)
     else:
         weighting = choose_weighting(pictures, classes, folds, features)
-    doubted = samples.classes > NEGATIVE
-    if doubted.any():
-        doubted[doubted] = misfits(pictures[doubted] * weighting.weights, classes[doubted])
-    classes[doubted] = classes.min() - 1 - np.arange(doubted.sum())  # each stands alone
+    labelled = samples.classes > NEGATIVE
+    if labelled.any():
+        classes[labelled] = likely_classes(
+            pictures[labelled] * weighting.weights, classes[labelled]
+        )
 
     def space_of(mask: np.ndarray) -> Space:
         return discriminant_space(samples.vectors(mask), classes[mask].repeat(views), weighting)
 
-    return space_of, samples.ids[doubted]
+    return space_of, samples.ids[labelled & (classes != samples.classes)]
 
 
 def _classes_to_part(samples: Samples, circular: Mapping[str, float]) -> np.ndarray:

@@ -1,8 +1,8 @@
 """Finds the classes that are sound parts, which are then checked cell by cell for flaws.
 
-A class is one if it is the only class, or if another consists of flawed copies of it: pictures
-that are ordinary for it in most cells, and not in the rest. Elsewhere a local change is no reason
-to refuse a picture: sunglasses on a known face are no flaw.
+A class is one if it has the bulk of the samples, or if another consists of flawed copies of it:
+pictures that are ordinary for it in most cells, and not in the rest. Elsewhere a local change is no
+reason to refuse a picture: sunglasses on a known face are no flaw.
 """
 
 from typing import NamedTuple
@@ -15,10 +15,11 @@ from foveal.recognition.kernels import NEGATIVE
 from foveal.recognition.samples import Samples
 
 MOST_LABELS = 12
+BULK = 0.75
 LEAST_SOUND = 5
 """Among several classes, one needs this many distinct samples to be taken for a sound part."""
-ORDINARY = 2.0
-"""A flawed copy leaves at most this many times the usual square over in its median cell."""
+ORDINARY = 1.5
+"""A median cell that leaves over this many times the usual square is still ordinary."""
 FLAWED_SHARE = 0.3
 """Of a class of flawed copies, the check need catch only this share."""
 
@@ -50,7 +51,7 @@ def inspections(samples: Samples, cells: np.ndarray | None, share: float) -> dic
             flaws, held = fitted
             others = [other for other in np.unique(classes).tolist() if other != kind]
             copies = [c for c in others if _are_copies(samples.shown(classes == c), flaws, held)]
-            if alone or copies:
+            if alone or copies or len(own.ids) >= BULK * (classes != NEGATIVE).sum():
                 defects = [other for other in copies if other > NEGATIVE]
                 found[kind] = Inspection(flaws, groups, np.sqrt(held.max(1)), defects)
     return found
@@ -58,5 +59,6 @@ def inspections(samples: Samples, cells: np.ndarray | None, share: float) -> dic
 
 def _are_copies(vectors: np.ndarray, flaws: Flaws, held: np.ndarray) -> bool:
     squares = flaws.by_cell(vectors[:200])
-    ordinary = np.median(squares, 1) <= ORDINARY * np.median(held)
-    return bool(np.mean(ordinary & (squares.max(1) > 1)) >= FLAWED_SHARE)
+    # A gross flaw shows a little in every cell, but far more in its own.
+    everywhere = np.median(squares, 1) / (ORDINARY * np.median(held) + 1e-30)
+    return bool(np.mean(squares.max(1) > np.maximum(everywhere, 1) ** 2) >= FLAWED_SHARE)

@@ -17,15 +17,15 @@ MARGIN = 0.3
 """By how much another class must outscore a sample's own, where a perfect score is 1."""
 
 
-def misfits(vectors: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Which of `vectors` (n, d) the others clearly put in another class than their own (n,).
+def likely_classes(vectors: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """The `classes` (n,) of `vectors` (n, d), changed where the other samples clearly disagree.
 
     Both ridge regression without the sample and its nearest neighbour must object.
     """
     centred = vectors - vectors.mean(0)
     points = (centred @ principal_axes(centred, EXPRESSIVE).T).astype(np.float64)
     points /= np.sqrt(np.square(points).sum(1).mean()) or 1
-    _, index, counts = np.unique(classes, return_inverse=True, return_counts=True)
+    names, index, counts = np.unique(classes, return_inverse=True, return_counts=True)
     rows = np.arange(len(index))
     inputs = np.column_stack([points, np.ones(len(points))])
     solved = inputs @ np.linalg.inv(inputs.T @ inputs + RIDGE * np.eye(inputs.shape[1]))
@@ -39,4 +39,6 @@ def misfits(vectors: np.ndarray, classes: np.ndarray) -> np.ndarray:
     suspects = np.flatnonzero((behind > MARGIN) & understood[index])
     squares = squared_distances(points[suspects], points)
     squares[np.arange(len(suspects)), suspects] = np.inf
-    return np.isin(rows, suspects[index[squares.argmin(1)] != index[suspects]])
+    misfits = suspects[index[squares.argmin(1)] != index[suspects]]
+    index[misfits] = scores[misfits].argmax(1)
+    return names[index]

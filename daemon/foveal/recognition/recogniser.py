@@ -20,7 +20,7 @@ from foveal.recognition.root import Root
 from foveal.recognition.roster import UNKNOWN_LABEL, Roster, Values
 from foveal.recognition.samples import Samples
 from foveal.recognition.settings import RecognitionSettings
-from foveal.recognition.space import as_rows
+from foveal.recognition.space import as_rows, mean_of, principal_axes
 from foveal_client.errors import BadRequest, NotFound
 
 FORMAT = 3
@@ -267,9 +267,13 @@ class Recogniser:
         space, pictures = root.model.space, {}
         if len(ids) and self.features.picture(space.mean) is not None:
             found, views = self._fetch(ids[:: len(ids) // 256 + 1])
-            shown = {"mean": views[:, 0].mean(0, np.float32)} if len(found) else {}
-            for name, directions in (("MEF", view.mef), ("MDF", view.mdf)):
-                shown |= {f"{name} {i + 1}": d @ space.axes for i, d in enumerate(directions[:5])}
+            shown = {}
+            if len(found):
+                shown["mean"] = mean = mean_of(views[:, 0])
+                # The node's own MEF lie in the whitened root space, and look like noise.
+                expressive = principal_axes(views[:, 0] - mean, 5)[: len(found) - 1]
+                for name, directions in (("MEF", expressive), ("MDF", view.mdf[:5] @ space.axes)):
+                    shown |= {f"{name} {i}": d for i, d in enumerate(directions, 1)}
             drawn = {name: self.features.picture(vector) for name, vector in shown.items()}
             pictures = {name: picture for name, picture in drawn.items() if picture is not None}
         return NodeView(ids, view.points[firsts], pictures)

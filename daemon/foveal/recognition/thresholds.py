@@ -37,7 +37,7 @@ def calibrate(
     kinds, truth = np.unique(classes), truth[known]
     rows, sizes = kinds.searchsorted(truth), rehearsal.sizes(kinds, np.arange(len(classes)))
     distances = trials.distance[known]
-    if (kinds > NEGATIVE).sum() > 1:
+    if several := (kinds > NEGATIVE).sum() > 1:
         unfitted = rehearsal.samples.thinning if sizes.sum() > DISTINCT * len(classes) else 1
         distances *= (trials.kin[known] / (sizes[rows] * unfitted)) ** rehearsal.gain()
     scales, trial_scales = class_scales(distances, rows, sizes)
@@ -54,7 +54,9 @@ def calibrate(
     ratios = distances / (threshold * trial_scales)
     for kind, inspection in inspected.items():
         if (own := truth == kind).any():
-            thresholds[kind] = limit(distances[own], shared(accept))
+            # Beside other labels, the vote is a third check.
+            share = shared(shared(accept)) if several else shared(accept)
+            thresholds[kind] = limit(distances[own], share)
             ratios = np.append(ratios, inspection.scores)
     named = truth > NEGATIVE
     line = logistic_fit(trials.lead[known][named], (trials.best[known] == truth)[named])

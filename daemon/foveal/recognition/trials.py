@@ -97,7 +97,9 @@ class Rehearsal:
             shrinking += np.log(poorer.distance[both] / trials.distance[held][both]).sum()
             growth += np.log(trials.kin[held][both] / poorer.kin[both]).sum()
             pairs += both.sum()
-        return float(np.clip(shrinking / growth, 0, 0.6))
+        # Distances that hardly vary are of many dimensions, where more samples come no nearer.
+        variance = np.log(trials.distance[(trials.kin > 0) & trials.measured]).var()
+        return float(np.clip(shrinking / growth, 0, min(2.5 * variance, 0.6)))
 
     def sizes(self, kinds: np.ndarray, among: np.ndarray) -> np.ndarray:
         """How many distinct samples each of the classes `kinds` has `among` these rows."""
