@@ -16,7 +16,7 @@ def find(images, query, threads=1):
 
 
 def random_case(rng, metric):
-    side = rng.choice([1, 3, 7, 12, 20, 35, 50, 70, 100])
+    side = rng.choice([1, 3, 7, 8, 12, 20, 35, 50, 70, 100])
     height, width = (int(side + rng.integers(0, side // 3 + 2)) for _ in range(2))
     images = {
         int(i): picture(rng, *np.maximum(rng.integers(-2, 30, 2) + np.array([height, width]), 1))

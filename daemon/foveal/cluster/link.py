@@ -18,7 +18,7 @@ from multiprocessing.connection import Client, Connection
 from pathlib import Path
 from typing import Any
 
-from foveal.cluster.messages import Interrupted, Order, Round
+from foveal.cluster.messages import Interrupted, Order, Round, State
 from foveal.patterns import Found, Search
 from foveal.patterns.tally import Cost
 from foveal_client.errors import BadRequest
@@ -38,8 +38,8 @@ class Cluster:
         self._address, self._folder = address, folder
         self._home = tempfile.TemporaryDirectory(prefix="foveal-ray-")  # only we may enter it
         self._socket = f"{self._home.name}/socket"
-        self._state = "it has not answered yet"
-        self._whole = False
+        self.state = State()
+        self._announced = 0
         self._lock, self._closing = threading.Lock(), threading.Event()
         self._driver: subprocess.Popen[str] | None = None
         self._thread = threading.Thread(target=self._supervise, name="ray", daemon=True)
@@ -47,8 +47,12 @@ class Cluster:
 
     @property
     def problem(self) -> str | None:
-        """Why the daemon has to search segments itself, if it has."""
-        return None if self._whole else f"the Ray cluster at {self._address}: {self._state}"
+        if not (trouble := self.state.trouble):
+            return None
+        return (
+            f"the Ray cluster at {self._address} is in trouble, and the daemon itself searches "
+            f"what no node serves: {trouble}"
+        )
 
     def search(
         self, order: Order, search_here: Callable[[frozenset[str]], Search], deadline: float
@@ -58,8 +62,7 @@ class Cluster:
             # The shards begin while the daemon prepares its own part.
             here, cost, seconds = search_here(taken), Cost(), _FIRST_ROUND
             while driver:
-                until = min(time.monotonic() + seconds, deadline)
-                here.advance(lambda until=until: time.monotonic() >= until)  # type: ignore[misc]
+                here.advance(_after(min(time.monotonic() + seconds, deadline)))
                 reports = _receive(driver, deadline)
                 for report in reports:
                     here.best.offer(report.hits)
@@ -68,14 +71,14 @@ class Cluster:
                     break
                 seconds = min(2 * seconds, _LONGEST_ROUND)
                 _send(driver, Round(here.best.limit, seconds))
-        finished = here.advance(lambda: time.monotonic() >= deadline)
+        finished = here.advance(_after(deadline))
         return here.best.found(cost + here.cost()) if finished else None
 
     def close(self) -> None:
         with self._lock:
             self._closing.set()
             if self._driver:
-                self._driver.kill()
+                self._driver.kill()  # its actors end with it
         self._thread.join()
         self._home.cleanup()
 
@@ -84,11 +87,10 @@ class Cluster:
         self, order: Order, deadline: float
     ) -> Iterator[tuple[Connection | None, frozenset[str]]]:
         """Starts the first round on the segments that are served. Leaving ends their search."""
-        live = {name: None if rows.all() else rows for name, rows in order.live.items()}
         with ExitStack() as stack:
             try:
                 driver = stack.enter_context(Client(self._socket))
-                _send(driver, (order._replace(live=live), _FIRST_ROUND))
+                _send(driver, (order, _FIRST_ROUND))
                 taken = _receive(driver, min(deadline, time.monotonic() + _ACCEPT_SECONDS))
             except (OSError, Interrupted):
                 stack.close()
@@ -97,9 +99,9 @@ class Cluster:
 
     def _supervise(self) -> None:
         """Keeps a driver running. It ends with its input, and prints the cluster's state."""
-        command = [sys.executable, "-m", "foveal.cluster.driver", self._address]
+        command = [sys.executable, "-P", "-m", "foveal.cluster.driver", self._address]
         command += [str(self._folder), self._socket]
-        while not self._closing.is_set():
+        while True:
             with self._lock:
                 if self._closing.is_set():
                     return
@@ -107,21 +109,30 @@ class Cluster:
                     command,
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
+                    stderr=subprocess.DEVNULL,  # Ray keeps logs of its own
                     text=True,
                     start_new_session=True,  # Ctrl-C is the daemon's to handle
                 )
             with driver:
                 for line in driver.stdout or ():
-                    self._note(*json.loads(line))
-            if self._whole and not self._closing.is_set():
-                self._note("the connection was lost", False, True)
+                    self._note(State(*json.loads(line)))
+            if not self._closing.is_set():
+                failed = driver.returncode == 1 and self.state.trouble
+                self._note(State(trouble=failed or "its head does not answer"))
             self._closing.wait(RESTART_SECONDS)
 
-    def _note(self, state: str, whole: bool, alarming: bool) -> None:
-        if state != self._state:
-            level = logging.WARNING if alarming else logging.INFO
-            log.log(level, "the Ray cluster at %s: %s", self._address, state)
-        self._state, self._whole = state, whole
+    def _note(self, state: State) -> None:
+        before, self.state = self.state, state
+        if state.trouble and state.trouble != before.trouble:
+            log.warning("%s", self.problem)
+            self._announced = 0
+        elif state.settled and not state.trouble and len(state.served) != self._announced:
+            self._announced = len(state.served)
+            log.info("the pattern index is spread over %d Ray node(s)", self._announced)
+
+
+def _after(moment: float) -> Callable[[], bool]:
+    return lambda: time.monotonic() >= moment
 
 
 def _send(driver: Connection, message: object) -> None:

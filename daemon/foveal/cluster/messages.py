@@ -1,5 +1,6 @@
 """What the daemon, the driver and the shards tell each other."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -34,3 +35,13 @@ class Report(NamedTuple):
     """Those that it has not reported before, as `Best.offer` takes them."""
     cost: Cost | None
     """Given once it has finished."""
+
+
+class State(NamedTuple):
+    """Of the cluster, as the driver sees it."""
+
+    served: Sequence[int] = ()
+    """The segments that each node serves."""
+    settled: bool = False
+    """Whether every segment is served by the node that should."""
+    trouble: str | None = None

@@ -52,7 +52,11 @@ class PatternIndex:
         self._view: View | None = None
         self._serial = 0
         self._load()
-        self._cluster = Cluster(ray, self._folder) if ray else None
+        self.cluster = Cluster(ray, self._folder) if ray else None
+
+    @property
+    def problem(self) -> str | None:
+        return self.cluster.problem if self.cluster else None
 
     def ids(self) -> Integers:
         with self._lock:
@@ -97,10 +101,7 @@ class PatternIndex:
                 query.check_fits(view.shapes)
                 if found := self._search(query, view, Choice(among, excluding), deadline):
                     return found
-        raise Timeout(
-            "the search did not finish in time: "
-            + ((self._cluster and self._cluster.problem) or _TOO_SLOW)
-        )
+        raise Timeout(f"the search did not finish in time: {self.problem or _TOO_SLOW}")
 
     def maintain(self) -> bool:
         """Does one step of lazy work. False if none is due."""
@@ -131,8 +132,8 @@ class PatternIndex:
                     self._rewrite(shelves)
 
     def close(self) -> None:
-        if self._cluster:
-            self._cluster.close()
+        if self.cluster:
+            self.cluster.close()
         try:
             self.flush()
         except OSError as error:
@@ -189,9 +190,8 @@ class PatternIndex:
                     self._check(shelf)
             return Search(query, choice.of(view.images(elsewhere)), self._threads)
 
-        if self._cluster:
-            live = {name: rows for name, (_, rows) in view.stored.items()}
-            return self._cluster.search(Order(query, live, choice), search_here, deadline)
+        if self.cluster:
+            return self.cluster.search(Order(query, view.live, choice), search_here, deadline)
         search = search_here(frozenset())
         return search.best.found(search.cost()) if search.advance(expired) else None
 

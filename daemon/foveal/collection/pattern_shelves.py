@@ -85,6 +85,11 @@ class View:
         fresh = [pack.shapes for pack in self._fresh]
         return np.concatenate([np.empty((0, 2), np.int64), *stored, *fresh])
 
+    @cached_property
+    def live(self) -> dict[str, NDArray[np.bool_] | None]:
+        """As an `Order` has it."""
+        return {name: None if live.all() else live for name, (_, live) in self.stored.items()}
+
     def images(self, without: frozenset[str]) -> Images:
         """All but those in the segments named."""
         latest = self._latest

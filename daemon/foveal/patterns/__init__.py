@@ -8,6 +8,7 @@ sieve, stages      the compiled search, which `layout` describes
 intervals, cones   its lower bounds, for L2 and for correlation
 exact              distances, from the pixels
 exhaustive         every window at once by `fourier`, for where bounds do not help
+occurrences        several hits in one image
 simd               the kernels' vectors
 """
 
@@ -22,7 +23,8 @@ __all__ = ["METRICS", "Choice", "Found", "Hit", "Images", "Pack", "Query", "Sear
 
 def warm_up() -> None:
     """Compiles the kernels, or loads them from the cache."""
-    pixels = np.arange(256, dtype=np.uint8).reshape(16, 16)
-    images = Images.of([(Pack.of(0, pixels), slice(None))])
-    for metric in METRICS:
-        Search(Query(pixels[:12, :12], metric=metric, per_image=2), images).advance(lambda: False)
+    # Noise resists pruning, so this also takes the way of the FFT.
+    noise = np.random.default_rng(0).integers(0, 256, (200, 200), np.uint8)
+    images = Images.of([(Pack.of(0, noise), slice(None))])
+    query = Query(noise[:32, :32].T, metric="correlation", per_image=2)
+    Search(query, images).advance(lambda: False)

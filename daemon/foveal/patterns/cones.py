@@ -7,14 +7,14 @@ vector lies within a *gate*: the cone, widened by the angle that the cutoff allo
 import numpy as np
 
 from foveal.patterns import simd
-from foveal.patterns.layout import PHASE_LANES, ROW_LANES, RUN, Record, Records
+from foveal.patterns.layout import PHASE_LANES, RUN, Record, Records
 from foveal.patterns.pyramid import CELL_BYTES
 from foveal.patterns.simd import Vector, inline
 
 _GROUP = 16
 """So many cells' squares just fit a lane."""
 _MEAN = 0xFFFF
-_PHASE_BYTES = PHASE_LANES * CELL_BYTES
+_WIDE = 4 * PHASE_LANES
 
 
 @inline
@@ -49,7 +49,7 @@ def run(
 ) -> tuple[int, Vector, Vector]:
     """Which cells of a run stay; their dot products with the axis; and their squared lengths."""
     dots = means = simd.repeated(0, RUN)
-    squares = simd.signed(dots)
+    squares = simd.doubles(dots)
     for first in range(0, len(probes), _GROUP):
         part = simd.repeated(0, RUN)
         for probe in probes[first : first + _GROUP]:
@@ -57,61 +57,52 @@ def run(
             dots += simd.products(values, simd.repeated(probe.low, RUN))
             means += values & _MEAN
             part += simd.products(values, values)
-        squares += simd.unsigned(part)
-    totals, count = simd.signed(means), max(len(probes), 1)
+        squares += simd.unsigned_doubles(part)
+    totals, count = simd.doubles(means), max(len(probes), 1)
     lengths = (squares * count - totals * totals) * (1 / count)
     needed = simd.root(lengths - _slip(stage) ** 2) * slope - allowance
     flat = lengths < 1 if allowance < np.inf else 0  # a flat window is stored exactly
-    return (needed < simd.signed(dots)) & ~flat, simd.signed(dots), lengths
+    return (needed < simd.doubles(dots)) & ~flat, simd.doubles(dots), lengths
 
 
 @inline
-def phases(stage: Record, cells: int, pitch: int, gates: int) -> int:
+def phases(stage: Record, cells: int, pitch: int, length: float, gates: int) -> int:
     """A bit for each tile within a cell that stays. `gates` has the slopes and the allowances."""
     slopes = simd.load_doubles(gates, PHASE_LANES)
     allowances = simd.load_doubles(gates + 8 * PHASE_LANES, PHASE_LANES)
-    length = _squared_length(stage, cells, pitch)
     if length == 0:
         return ~(allowances < np.inf) & 2**PHASE_LANES - 1
     needed = slopes * np.sqrt(max(length - _slip(stage) ** 2, 0.0)) - allowances
-    return needed < simd.signed(_dots(stage, cells, pitch))
+    return needed < simd.doubles(_dots(stage, cells, pitch))
 
 
 @inline
 def _dots(stage: Record, cells: int, pitch: int) -> Vector:
-    """Four columns at a time, with a sum each, so that no product waits for another."""
-    a = b = c = d = simd.repeated(0, PHASE_LANES)
+    """Four columns at a time. Two sums take turns, so that no product waits for the one before."""
+    sums = others = simd.repeated(0, _WIDE)
     axes = stage.template
     for left in range(cells, cells + stage.columns * CELL_BYTES, 4 * CELL_BYTES):
         at = left
         for _ in range(stage.rows):
-            a += _product(at, axes, 0)
-            b += _product(at, axes, 1)
-            c += _product(at, axes, 2)
-            d += _product(at, axes, 3)
-            at, axes = at + pitch, axes + 4 * _PHASE_BYTES
-    return a + b + c + d
+            products = simd.products(simd.load_four_repeated(at, _WIDE), simd.load(axes, _WIDE))
+            sums, others = others + products, sums
+            at, axes = at + pitch, axes + _WIDE * CELL_BYTES
+    return simd.totals_of_four(sums + others)
 
 
 @inline
-def _product(cells: int, axes: int, column: int) -> Vector:
-    value = simd.load_repeated(cells + column * CELL_BYTES, PHASE_LANES)
-    return simd.products(value, simd.load(axes + column * _PHASE_BYTES, PHASE_LANES))
-
-
-@inline
-def _squared_length(stage: Record, cells: int, pitch: int) -> float:
-    means, squares = simd.repeated(0, ROW_LANES), 0
-    for left in range(0, stage.columns, ROW_LANES):
-        inside = simd.first_words(2 * (stage.columns - left), ROW_LANES)
+def squared_length(stage: Record, cells: int, pitch: int) -> float:
+    means, squares = simd.repeated(0, PHASE_LANES), 0
+    for left in range(0, stage.columns, PHASE_LANES):
+        inside = simd.first_words(2 * (stage.columns - left), PHASE_LANES)
         at = cells + left * CELL_BYTES
         for first in range(0, stage.rows, _GROUP):
-            part = simd.repeated(0, ROW_LANES)
+            part = simd.repeated(0, PHASE_LANES)
             for _ in range(min(_GROUP, stage.rows - first)):
-                values = simd.load(at, ROW_LANES) & inside
+                values = simd.load(at, PHASE_LANES) & inside
                 means += values & _MEAN
                 part += simd.products(values, values)
                 at += pitch
             squares += simd.total(part)
-    count = stage.rows * stage.columns
+    count = max(stage.rows * stage.columns, 1)
     return (count * squares - simd.total(means) ** 2) / count

@@ -5,15 +5,16 @@ from numpy.typing import NDArray
 
 from foveal.compiling import kernel
 from foveal.patterns import simd
-from foveal.patterns.layout import PIXEL_LANES, Plan
-from foveal.patterns.pyramid import PIXELS, WIDTH, Integers, Pixels
-from foveal.patterns.simd import inline
+from foveal.patterns.layout import PIXEL_LANES, Area, Desk, Plan, Record
+from foveal.patterns.pyramid import PIXELS, WIDTH, Integers
+from foveal.patterns.simd import address_of, inline
 
 Doubles = NDArray[np.float64]
 
 _GROUP = 16
 """The sums of so many rows of the widest pattern just fit a lane."""
 _ONES = 0x10001
+SUM_LANES = 16
 
 
 @inline
@@ -24,8 +25,20 @@ def cutoff_of(plan: Plan, distance: float) -> float:
     return plan.energy * (distance * (2 - distance) + 1e-9) if distance < 1 else np.inf
 
 
+@kernel(_nrt=False)
+def consider(plan: Plan, image: Integers, y: int, x: int, best: Record, desk: Desk) -> None:
+    """Puts a window in `best`, if it comes before what is there."""
+    distance, rows = _compare(plan, image, y, x, cutoff_of(plan, best.distance))
+    work = desk.work[len(desk.work) - 1]
+    work.windows += 1
+    work.comparisons += rows * plan.width
+    earlier = y < best.y or (y == best.y and x < best.x)
+    if distance < best.distance or (distance == best.distance < np.inf and earlier):
+        best.distance, best.y, best.x = distance, y, x
+
+
 @inline
-def compare(plan: Plan, image: Integers, y: int, x: int, cutoff: float) -> tuple[float, int]:
+def _compare(plan: Plan, image: Integers, y: int, x: int, cutoff: float) -> tuple[float, int]:
     """One window's distance, or infinity once it exceeds the cutoff; and the rows read."""
     width = image[WIDTH]
     corner = image[PIXELS] + y * width + x
@@ -71,68 +84,57 @@ def _correlation_distance(plan: Plan, total: float, squares: float, dot: float) 
 
 
 @kernel()
-def distances(plan: Plan, pixels: Pixels, limit: float, dots: Doubles, minima: Doubles) -> None:
-    """Turns the dot products of all windows, which an FFT left a little off, into distances.
+def distances(plan: Plan, area: Area, dots: Doubles) -> None:
+    """Turns the dot products (H - h + 1, >= W - w + 1) of all windows into their distances.
 
-    `minima` gets the least of each row. A row that has nothing within the limit is left as it is,
-    with a minimum of infinity.
+    They come from an FFT in double precision: rounding makes them exact.
     """
-    width = pixels.shape[1]
-    count = width - plan.width + 1
-    column_totals, column_squares = np.zeros(width + 1, np.uint32), np.zeros(width + 1, np.uint32)
-    totals, squares = np.empty(count, np.int64), np.empty(count, np.int64)
-    for y in range(1 - plan.height, len(minima)):
-        entering, leaving = pixels[y + plan.height - 1], pixels[max(y - 1, 0)]
-        for x in range(width):
-            new, old = np.int32(entering[x]), np.int32(leaving[x] * (y > 0))
-            column_totals[x] += new - old
-            column_squares[x] += new * new - old * old
-        if y < 0 or y % plan.stride:
-            continue
-        row = dots[y, :count]
-        _window_sums(column_squares, plan.width, squares)
-        if plan.correlate:
-            _window_sums(column_totals, plan.width, totals)
-        minima[y] = np.inf
-        if _any_within(plan, totals, squares, row, limit):
+    columns = room_for_columns(plan, area)
+    totals, squares = np.empty(area[3]), np.empty(area[3])
+    row_totals, row_squares = totals[plan.width - 1 :], squares[plan.width - 1 :]
+    for y in range(1 - plan.height, len(dots)):
+        if slide_down(plan, area, y, columns):
+            row = dots[y, : area[3] - plan.width + 1]
+            _slide_across(columns[1], plan.width, squares)
             if plan.correlate:
-                for x in range(count):
-                    row[x] = _correlation_distance(plan, totals[x], squares[x], np.rint(row[x]))
+                _slide_across(columns[0], plan.width, totals)
+                for x in range(len(row)):
+                    dot = np.rint(row[x])
+                    row[x] = _correlation_distance(plan, row_totals[x], row_squares[x], dot)
             else:
-                for x in range(count):
-                    error = squares[x] - 2 * np.rint(row[x]) + plan.squares
+                for x in range(len(row)):
+                    error = row_squares[x] - 2 * np.rint(row[x]) + plan.squares
                     row[x] = np.sqrt(error * plan.weight)
-            for x in range(0, count, plan.stride):
-                minima[y] = min(minima[y], row[x])
 
 
 @inline
-def _window_sums(values: NDArray[np.uint32], width: int, sums: Integers) -> None:
-    total = 0
-    for at in range(width):
-        total += values[at]
-    entering = values[width:]
-    for at in range(len(sums)):
-        sums[at] = total
-        total += np.int64(entering[at]) - np.int64(values[at])
+def _slide_across(columns: NDArray[np.uint32], width: int, room: Doubles) -> None:
+    total, entering = 0, columns[width:]
+    for x in range(len(room)):
+        total += np.int64(entering[x]) - columns[x]
+        room[x] = total
+
+
+@kernel()
+def room_for_columns(plan: Plan, area: Area) -> NDArray[np.uint32]:
+    return np.zeros((2, plan.width + area[3] + 2 * SUM_LANES), np.uint32)
 
 
 @inline
-def _any_within(
-    plan: Plan, totals: Integers, squares: Integers, dots: Doubles, limit: float
-) -> bool:
-    """Spares a row its roots and divisions. It errs only towards True."""
-    within = False
-    if not plan.correlate:
-        most = cutoff_of(plan, limit) - plan.squares + 1
-        for x in range(len(dots)):
-            within |= squares[x] - 2 * dots[x] <= most
-        return within
-    count, r = float(plan.height * plan.width), max(1 - limit - 1e-9, 0.0)
-    needed, noise = r * r * count * plan.energy, 1e-10 * count * count
-    for x in range(len(dots)):
-        total = float(totals[x])
-        spread = count * squares[x] - total * total
-        covariance = count * np.rint(dots[x]) - total * plan.total + noise
-        within |= (covariance * abs(covariance) >= needed * (spread - noise)) & (spread > 0)
-    return within or r == 0
+def slide_down(plan: Plan, area: Area, y: int, columns: NDArray[np.uint32]) -> bool:
+    """Call it for each y from 1 - height on. True if that row has windows on the stride's grid.
+
+    After a window's width of zeros, `columns` then has the sums of the pixels and of their squares
+    down those windows' columns.
+    """
+    corner, row_bytes, _, width = area
+    entering = corner + (y + plan.height - 1) * row_bytes
+    leaving, leaves = corner + max(y - 1, 0) * row_bytes, -np.int64(y > 0)
+    totals, squares = address_of(columns[0, plan.width :]), address_of(columns[1, plan.width :])
+    for x in range(0, width, SUM_LANES):
+        new = simd.load_widened(entering + x, SUM_LANES)
+        old = simd.load_widened(leaving + x, SUM_LANES) & leaves
+        simd.store(simd.load(totals + 4 * x, SUM_LANES) + (new - old), totals + 4 * x)
+        change = simd.products(new - old, new + old)
+        simd.store(simd.load(squares + 4 * x, SUM_LANES) + change, squares + 4 * x)
+    return y >= 0 and y % plan.stride == 0

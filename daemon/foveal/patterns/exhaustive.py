@@ -1,19 +1,30 @@
-"""Every window of an image at once, by FFT: for images that resist pruning, and for `per_image`."""
+"""Every window of an image at once, by FFT: for images that resist pruning, and for `per_image`.
+
+A quick FFT in single precision is one more lower bound, which leaves a few windows to compare. One
+in double precision gives every distance exactly.
+"""
 
 import ctypes
-from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
-from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
 
-from foveal.patterns import exact, fourier
-from foveal.patterns.exact import Doubles
+from foveal.compiling import kernel
+from foveal.patterns import exact, fourier, simd
+from foveal.patterns.exact import SUM_LANES, Doubles
+from foveal.patterns.fourier import Floats
+from foveal.patterns.layout import Box, Desk, Plan, Records
 from foveal.patterns.plan import Pattern
 from foveal.patterns.pyramid import HEIGHT, PIXELS, WIDTH, Integers, Pixels
-from foveal.patterns.query import Hit
+from foveal.patterns.simd import address_of, inline
 
 _SPECTRA = 64
+_TALLEST = 2048
+"""For the quick FFT, in which the squares of sixteen columns must fit 31 bits."""
+_PATIENCE = 20
+"""Cycles a pixel that comparing windows may take. Only a mass of ties takes more."""
 
 
 def pixels_of(image: Integers) -> Pixels:
@@ -23,71 +34,126 @@ def pixels_of(image: Integers) -> Pixels:
     return np.frombuffer(memory, np.uint8).reshape(height, width)
 
 
-class Distances(NamedTuple):
-    """Of the windows on the stride's grid."""
-
-    values: Doubles
-    """(rows, columns). A row means nothing where its minimum is infinite."""
-    minima: Doubles
-
-    def best(self) -> tuple[float, int, int]:
-        """(distance, row, column)"""
-        row = int(self.minima.argmin())
-        return float(self.minima[row]), row, int(self.values[row].argmin())
-
-    def rule_out(self, rows: slice, columns: slice) -> None:
-        self.values[rows, columns] = np.inf
-        minima = self.minima[rows]
-        np.copyto(minima, self.values[rows].min(axis=1), where=minima < np.inf)
-
-
 class Exhaustive:
     def __init__(self, pattern: Pattern) -> None:
-        self._plan = pattern.plan
-        self._spectrum = lru_cache(_SPECTRA)(partial(fourier.spectrum_of, pattern.pixels))
+        self._plan, pixels = pattern.plan, pattern.pixels
+        self._centre = round(pattern.plan.total / pixels.size)
+        self._quick = lru_cache(_SPECTRA)(partial(fourier.Spectrum, pixels, self._centre))
+        self._precise = lru_cache(4)(lambda shape: fft.rfft2(pixels, shape).conj())
 
-    def distances(self, pixels: Pixels, limit: float) -> Distances:
-        """`pixels` is any part of an image in a pack. Rows beyond the limit may be left out."""
+    def improve(self, image: Integers, box: Box, best: Records, desk: Desk) -> None:
+        """Puts the best window of a box in `best` (1), if it comes before what is there."""
+        plan, (top, bottom, left, right) = self._plan, box
+        pixels = pixels_of(image)[top : bottom + plan.height - 1, left : right + plan.width - 1]
+        if plan.height <= _TALLEST:
+            self._book(pixels, desk)
+            spectrum = self._quick(*fourier.shape_for(pixels.shape, (plan.height, plan.width)))
+            dots, error, centre = spectrum.dots(pixels, bottom - top, right - left)
+            shift = centre * (plan.total - self._centre * plan.height * plan.width) + error
+            if _compare_the_close(plan, image, box, dots, self._centre, shift, best, desk):
+                return
+        distances = self.distances(pixels, desk)
+        row, column = divmod(int(distances.argmin()), distances.shape[1])
+        window = distances[row, column], top + row * plan.stride, left + column * plan.stride
+        if window < best[["distance", "y", "x"]].item() and window[0] < np.inf:
+            best[["distance", "y", "x"]] = window
+
+    def distances(self, pixels: Pixels, desk: Desk) -> Doubles:
+        """Of each window on the stride's grid, as (rows, columns). The pixels are in a pack."""
         plan = self._plan
-        rows, columns = len(pixels) - plan.height + 1, pixels.shape[1] - plan.width + 1
-        half = (rows + 1) // 2
-        height = fourier.length_for(half + plan.height - 1)
-        width = fourier.length_for(pixels.shape[1])
-        room = fourier.aligned(height + width + height * width // fourier.LANES)
-        found, minima = np.empty((2 * half, columns + -columns % fourier.LANES)), np.empty(rows)
-        area = pixels.ctypes.data, pixels.strides[0], *pixels.shape
-        axes = fourier.axis(height), fourier.axis(width)
-        fourier.correlate(area, self._spectrum(height, width), *axes, room, found)
-        exact.distances(plan, np.ascontiguousarray(pixels), limit, found, minima)
-        grid = slice(None, None, plan.stride)
-        return Distances(found[:rows, :columns][grid, grid], minima[grid])
+        height, width = pixels.shape
+        self._book(pixels, desk)
+        shape = fft.next_fast_len(height, real=True), fft.next_fast_len(width, real=True)
+        spectrum = fft.fft(fft.rfft(pixels, shape[1]), shape[0], axis=0, overwrite_x=True)
+        spectrum *= self._precise(shape)
+        rows = fft.ifft(spectrum, axis=0, overwrite_x=True)[: height - plan.height + 1]
+        found = fft.irfft(rows, shape[1], overwrite_x=True)
+        exact.distances(plan, (pixels.ctypes.data, pixels.strides[0], height, width), found)
+        return found[:: plan.stride, : width - plan.width + 1 : plan.stride]
+
+    def _book(self, pixels: Pixels, desk: Desk) -> None:
+        plan, (height, width), work = self._plan, pixels.shape, desk.work[-1]
+        rows, columns = (height - plan.height) // plan.stride, (width - plan.width) // plan.stride
+        work["windows"] += (rows + 1) * (columns + 1)
+        work["comparisons"] += pixels.size * pixels.size.bit_length()
 
 
-def occurrences(
-    image_id: int, maps: Sequence[tuple[Pattern, Distances]], stride: int
-) -> Iterator[Hit]:
-    """An image's best window, then the best that does not overlap it, and so on.
+@kernel()
+def _compare_the_close(
+    plan: Plan,
+    image: Integers,
+    box: Box,
+    dots: Floats,
+    centre: int,
+    shift: float,
+    found: Records,
+    desk: Desk,
+) -> bool:
+    """Compares the windows that the dots cannot rule out. False if they are too many.
 
-    `maps` has the distances for each scale of the pattern, and is used up.
+    A window's dot product with the pattern is at most `dots + centre * its total + shift`.
     """
-    while True:
-        candidates = []
-        for pattern, distances in maps:
-            distance, row, column = distances.best()
-            height, width = pattern.pixels.shape
-            place = column * stride, row * stride, width, height
-            candidates.append(Hit(image_id, *place, pattern.scale, distance))
-        hit = min(candidates, key=Hit.rank)
-        if hit.distance == np.inf:
-            return
-        yield hit
-        for pattern, distances in maps:
-            distances.rule_out(
-                _overlapping(hit.y, hit.height, pattern.plan.height, stride),
-                _overlapping(hit.x, hit.width, pattern.plan.width, stride),
-            )
+    (top, bottom, left, right), best = box, found[0]
+    corner = image[PIXELS] + top * image[WIDTH] + left
+    area = corner, image[WIDTH], bottom - top + plan.height - 1, right - left + plan.width - 1
+    columns = exact.room_for_columns(plan, area)
+    allowed = _PATIENCE * area[2] * area[3] // (40 + plan.height * plan.pitch // 32)
+    for y in range(1 - plan.height, bottom - top):
+        if not exact.slide_down(plan, area, y, columns):
+            continue
+        cutoff = exact.cutoff_of(plan, best.distance)
+        totals, squares = _first_sums(columns[0], plan.width), _first_sums(columns[1], plan.width)
+        for start in range(0, right - left, SUM_LANES):
+            totals = _next_sums(totals, columns[0], start, plan.width)
+            squares = _next_sums(squares, columns[1], start, plan.width)
+            most = simd.doubles(simd.load_floats(address_of(dots[y]) + 4 * start, SUM_LANES))
+            alive = _close(plan, totals, squares, most + totals * centre + shift, cutoff)
+            while alive:
+                x = start + simd.lowest_bit(alive)
+                alive &= alive - 1
+                if x < right - left and x % plan.stride == 0:
+                    exact.consider(plan, image, top + y, left + x, best, desk)
+                    allowed -= 1
+                    if allowed < 0:
+                        return False
+        if best.distance == 0 and best.y <= top + y:
+            break
+    return True
 
 
-def _overlapping(start: int, length: int, window: int, stride: int) -> slice:
-    """Along one axis, the grid positions whose window meets range(start, start + length)."""
-    return slice(max((start - window) // stride + 1, 0), (start + length - 1) // stride + 1)
+@inline
+def _first_sums(columns: NDArray[np.uint32], width: int) -> simd.Vector:
+    """That of the window before the first, in every lane."""
+    total = 0
+    for start in range(0, width - 1, SUM_LANES):
+        inside = simd.first_words(2 * (width - 1 - start), SUM_LANES)
+        total += simd.total(simd.load(address_of(columns[width + start :]), SUM_LANES) & inside)
+    return simd.doubles(simd.repeated(0, SUM_LANES)) + total
+
+
+@inline
+def _next_sums(
+    before: simd.Vector, columns: NDArray[np.uint32], start: int, width: int
+) -> simd.Vector:
+    """Each window gains a column on the one before it, and loses one."""
+    lost = address_of(columns) + 4 * (start + width - 1)
+    changes = simd.load(lost + 4 * width, SUM_LANES) - simd.load(lost, SUM_LANES)
+    return simd.last_repeated(before) + simd.doubles(simd.running_total(changes))
+
+
+@inline
+def _close(
+    plan: Plan, totals: simd.Vector, squares: simd.Vector, dots: simd.Vector, cutoff: float
+) -> int:
+    """A bit for each window that may be within the cutoff."""
+    if not plan.correlate:
+        return squares - (dots + dots) < cutoff - plan.squares + 1
+    count = float(plan.height * plan.width)
+    spreads = squares * count - totals * totals  # exactly 0 if flat, and else at least count - 1
+    alive = ~(spreads < 0.5) & 2**SUM_LANES - 1
+    if cutoff < plan.energy:
+        noise = 1e-10 * count * count
+        covariances = dots * count - totals * plan.total + noise
+        needed = (spreads - noise) * ((plan.energy - cutoff) * count)
+        alive &= (needed < covariances * covariances) & ~(covariances < 0)
+    return alive

@@ -1,8 +1,7 @@
-"""Correlation of an image with a pattern by FFT, several times faster than through scipy.
+"""The dot products of a pattern with every window of an image, by FFT in single precision.
 
-Eight transforms run side by side, in the lanes of complex vectors. The image's upper and lower
-halves are the real and imaginary parts of one signal, which a real pattern keeps apart. Doubles
-leave each dot product well within 1/2 of the whole number that it is.
+Sixteen transforms run side by side, in the lanes of complex vectors. The image's upper and lower
+halves are the real and imaginary parts of one signal, which a real pattern keeps apart.
 """
 
 from functools import lru_cache
@@ -10,154 +9,152 @@ from math import prod
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
+from numpy.typing import NDArray
 
 from foveal.compiling import kernel
 from foveal.patterns import simd
-from foveal.patterns.exact import Doubles
-from foveal.patterns.pyramid import Integers, Pixels
+from foveal.patterns.layout import Area
+from foveal.patterns.pyramid import Integers, Pixels, aligned_bytes
 from foveal.patterns.simd import Vector, address_of, inline
 
-Area = tuple[int, int, int, int]
-"""Some of an image's pixels: the first one's address, the bytes a row, the rows and the columns."""
+Floats = NDArray[np.float32]
 
-LANES = 8
-_BYTES = 16 * LANES
-_SIN_60 = 0.75**0.5
+LANES = 16
+_BYTES = 8 * LANES
+_SIN_60 = np.sin(np.pi / 3)
+_COS_72, _COS_144 = np.cos(0.4 * np.pi), np.cos(0.8 * np.pi)
+_SIN_72, _SIN_144 = np.sin(0.4 * np.pi), np.sin(0.8 * np.pi)
 
 
 class Axis(NamedTuple):
     """The tables for transforms of one length."""
 
     radices: Integers
-    twiddles: Doubles
+    twiddles: Floats
     """(length, 2): the roots of unity."""
     places: Integers
     """The byte at which a transform leaves each frequency,"""
+    frequencies: Integers
+    """the other way round,"""
     backwards: Integers
-    """and at which a second one leaves each sample: transforming twice reverses a signal."""
+    """and the byte at which a second one leaves each sample, since it reverses the signal."""
 
 
-def length_for(least: int) -> int:
-    """The shortest length of the form 8 * 2**a * 3**b, with b at most 3."""
+class Spectrum:
+    """Of a pattern less a whole number near its mean, for signals of one shape."""
+
+    def __init__(self, pattern: Pixels, centre: int, height: int, width: int) -> None:
+        self._axes = _axis(height), _axis(width)
+        self._vectors = height * width // LANES + height + width
+        padded = np.full((2 * height, width), centre, np.uint8)
+        padded[: len(pattern), : pattern.shape[1]] = pattern
+        self._factors, nothing = _room(self._vectors), np.empty((2 * height, 0), np.float32)
+        area = padded.ctypes.data, width, 2 * height, width
+        length = _correlate(area, centre, self._factors, *self._axes, self._factors, nothing)
+        parts = self._factors[: 2 * height * width].reshape(-1, 2, LANES)
+        parts *= np.array([[1], [-1]], np.float32) / (height * width)
+        # Each of three transforms rounds a sum, a product and a root of unity for each doubling of
+        # the length: together by under 4 * 2**-24 of the signals' lengths (Percival, 2003).
+        self._error = 12 * 2.0**-24 * (np.log2(height * width) + 1) * length
+
+    def dots(self, pixels: Pixels, rows: int, columns: int) -> tuple[Floats, float, int]:
+        """For the windows of the pixels less a centre; how far off they can be; and that centre."""
+        sample = pixels[:: len(pixels) // 6 + 1, :: pixels.shape[1] // 6 + 1].tobytes()
+        centre = sum(sample) // len(sample)
+        dots = np.empty((rows + rows % 2, columns + -columns % LANES), np.float32)
+        area = pixels.ctypes.data, pixels.strides[0], len(pixels), pixels.shape[1]
+        length = _correlate(area, centre, self._factors, *self._axes, _room(self._vectors), dots)
+        return dots, self._error * length, centre
+
+
+def shape_for(pixels: tuple[int, ...], pattern: tuple[int, ...]) -> tuple[int, int]:
+    half = (pixels[0] - pattern[0] + 2) // 2
+    return _length(half + pattern[0] - 1), _length(pixels[1])
+
+
+@lru_cache(4096)
+def _length(least: int) -> int:
+    """The shortest that is a power of two, of at least 16, times a few threes and fives."""
     units = -(-least // LANES)
-    return LANES * min(odd << (-(-units // odd) - 1).bit_length() for odd in (1, 3, 9, 27))
+    odds = 1, 3, 5, 9, 15, 25, 27
+    return LANES * min(odd << (-(-units // odd) - 1).bit_length() for odd in odds)
 
 
 @lru_cache(256)
-def axis(length: int) -> Axis:
+def _axis(length: int) -> Axis:
     radices: list[int] = []
-    for radix in 3, 4, 2:
+    for radix in 5, 3, 4, 2:
         while length // prod(radices) % radix == 0:
             radices.append(radix)
-    radices.sort(key=lambda radix: radix == 4)
+    radices.sort(key=lambda radix: radix == 4)  # the last pass needs no roots of unity
     places = np.arange(length).reshape(radices).T.ravel() * _BYTES
     angles = np.arange(length) * (-2 * np.pi / length)
-    twiddles = np.column_stack([np.cos(angles), np.sin(angles)])
-    return Axis(np.array(radices), twiddles, places, places[-np.arange(length)])
+    twiddles = np.column_stack([np.cos(angles), np.sin(angles)]).astype(np.float32)
+    backwards = places[-np.arange(length)]
+    return Axis(np.array(radices), twiddles, places, np.argsort(places) * _BYTES, backwards)
 
 
-def aligned(count: int) -> Doubles:
-    """Room for so many vectors, none of which straddles a cache line."""
-    room = np.empty(count * 2 * LANES + 8)
-    return room[-room.ctypes.data % 64 // 8 :][: count * 2 * LANES]
-
-
-def spectrum_of(pattern: Pixels, height: int, width: int) -> Doubles:
-    """What `correlate` multiplies by: (height / 8, width) vectors, with eight rows in the lanes."""
-    values = fft.fft(fft.fft(pattern, width, axis=1), height, axis=0).conj() / (height * width)
-    spectrum = aligned(height * width // LANES)
-    parts = values.view(np.float64).reshape(-1, LANES, width, 2)
-    spectrum.reshape(-1, width, 2, LANES)[:] = parts.transpose(0, 2, 3, 1)
-    return spectrum
+def _room(vectors: int) -> Floats:
+    return aligned_bytes(vectors * _BYTES).view(np.float32)
 
 
 @kernel(_nrt=False)
-def correlate(
-    pixels: Area,
-    spectrum: Doubles,
-    down: Axis,
-    across: Axis,
-    room: Doubles,
-    dots: Doubles,
-) -> None:
-    """Fills dots (an even number of rows, columns by eights) with those of every window.
-
-    It reads up to seven bytes beyond a row of pixels. `room` is for the signal and two lines.
-    """
+def _correlate(
+    pixels: Area, centre: int, factors: Floats, down: Axis, across: Axis, room: Floats, dots: Floats
+) -> float:
+    """Returns the signal's length. If `dots` has no columns, it leaves the spectrum in `room`."""
     height, width, half = len(down.places), len(across.places), len(dots) // 2
-    strip = address_of(room)
-    line, plane = strip + height * _BYTES, strip + (height + width) * _BYTES
-    pitch = width * _BYTES
-    _transform_columns(pixels, half, down, strip, plane, pitch)
-    for group in range(height // LANES):
-        cells, factors = plane + group * pitch, address_of(spectrum) + group * pitch
-        _transform(cells, across)
-        for at in range(width):
-            product = simd.complex_product(
-                _load(cells + across.places[at]), _load(factors + at * _BYTES)
-            )
-            simd.store(product, line + at * _BYTES)
+    plane, pitch = address_of(room), width * _BYTES
+    strip = plane + height // LANES * pitch
+    line = strip + height * _BYTES
+    squares = 0.0
+    for left in range(0, width, LANES):
+        squares += _read_strip(pixels, centre, left, half, height, strip)
+        _transform(strip, down)
+        for top in range(0, height, LANES):
+            target = plane + top // LANES * pitch + left * _BYTES
+            simd.complex_transpose((strip, address_of(down.places[top:])), target)
+    for start in range(0, height // LANES * pitch, pitch):
+        _transform(plane + start, across)
+        if not dots.shape[1]:
+            continue
+        for index, frequency in enumerate(across.frequencies):
+            at = start + index * _BYTES
+            product = simd.complex_product(_load(plane + at), _load(address_of(factors) + at))
+            simd.store(product, line + frequency)
         _transform(line, across)
         for left in range(0, dots.shape[1], LANES):
-            _transpose(line, across.backwards[left:], cells + left * _BYTES)
+            target = plane + start + left * _BYTES
+            simd.complex_transpose((line, address_of(across.backwards[left:])), target)
     for left in range(0, dots.shape[1], LANES):
         for y in range(height):
-            cell = plane + (y >> 3) * pitch + (left + (y & 7)) * _BYTES
-            simd.store(_load(cell), strip + y * _BYTES)
+            at = (y >> 4) * pitch + (left + (y & LANES - 1)) * _BYTES
+            simd.store(_load(plane + at), strip + y * _BYTES)
         _transform(strip, down)
         for y in range(half):
             upper, lower = simd.complex_parts(_load(strip + down.backwards[y]))
-            simd.store(upper, address_of(dots[y]) + 8 * left)
-            simd.store(lower, address_of(dots[half + y]) + 8 * left)
+            simd.store(upper, address_of(dots[y]) + 4 * left)
+            simd.store(lower, address_of(dots[half + y]) + 4 * left)
+    return np.sqrt(squares)
 
 
 @inline
-def _transform_columns(
-    pixels: Area, half: int, down: Axis, strip: int, plane: int, pitch: int
-) -> None:
-    """Leaves them transposed. Where the image ends, anything will do: no window reaches there."""
+def _read_strip(pixels: Area, centre: int, left: int, half: int, height: int, strip: int) -> float:
+    """Returns its sum of squares. Beyond the area anything will do, since no window gets there."""
     corner, row_bytes, rows, columns = pixels
-    for left in range(0, pitch // _BYTES, LANES):
-        start = corner + min(left, columns - 1)
-        for y in range(len(down.places)):
-            upper, lower = min(y, rows - 1) * row_bytes, min(half + y, rows - 1) * row_bytes
-            simd.store(simd.complex_from_bytes(start + upper, start + lower), strip + y * _BYTES)
-        _transform(strip, down)
-        for top in range(0, len(down.places), LANES):
-            _transpose(strip, down.places[top:], plane + top // LANES * pitch + left * _BYTES)
+    start = corner + min(left, columns - 1)
+    squares = simd.complex_from_bytes(start, start) * 0
+    for y in range(height):
+        upper, lower = min(y, rows - 1) * row_bytes, min(half + y, rows - 1) * row_bytes
+        values = simd.complex_from_bytes(start + upper, start + lower) - centre
+        simd.store(values, strip + y * _BYTES)
+        squares += values * values
+    return simd.lane(simd.running_total(simd.doubles(squares)), 2 * LANES - 1)
 
 
 @inline
 def _load(address: int) -> Vector:
-    return simd.load_doubles(address, 16)
-
-
-@inline
-def _transpose(source: int, places: Integers, target: int) -> None:
-    """Eight vectors, from the first of the places."""
-    a, b, c, d, e, f, g, h = simd.complex_transposed(
-        (
-            _load(source + places[0]),
-            _load(source + places[1]),
-            _load(source + places[2]),
-            _load(source + places[3]),
-            _load(source + places[4]),
-            _load(source + places[5]),
-            _load(source + places[6]),
-            _load(source + places[7]),
-        )
-    )
-    _store_four(a, b, c, d, target, _BYTES)
-    _store_four(e, f, g, h, target + 4 * _BYTES, _BYTES)
-
-
-@inline
-def _store_four(a: Vector, b: Vector, c: Vector, d: Vector, at: int, step: int) -> None:
-    simd.store(a, at)
-    simd.store(b, at + step)
-    simd.store(c, at + 2 * step)
-    simd.store(d, at + 3 * step)
+    return simd.load_floats(address, 32)
 
 
 @kernel(_nrt=False)
@@ -168,46 +165,67 @@ def _transform(signal: int, axis: Axis) -> None:
     for radix in axis.radices:
         jump, span = span * _BYTES, span // radix
         step = span * _BYTES
-        for first in range(span):
-            at, turn = signal + first * _BYTES, first * turns
-            once, twice = _twiddle(axis, turn), _twiddle(axis, 2 * turn)
-            thrice = _twiddle(axis, 3 * turn if radix == 4 else 0)
-            while at < end:
+        for start in range(signal, end, jump):
+            turn = 0
+            for at in range(start, start + step, _BYTES):
                 if radix == 4:
-                    _four(at, step, once, twice, thrice)
+                    _four(at, step, axis, turn)
+                elif radix == 2:
+                    _two(at, step, axis, turn)
                 elif radix == 3:
-                    _three(at, step, once, twice)
+                    _three(at, step, axis, turn)
                 else:
-                    a, b = _load(at), _load(at + step)
-                    simd.store(a + b, at)
-                    simd.store(simd.complex_product(a - b, once), at + step)
-                at += jump
+                    _five(at, step, axis, turn)
+                turn += turns
         turns *= radix
 
 
 @inline
-def _twiddle(axis: Axis, turn: int) -> Vector:
-    return simd.complex_repeated(axis.twiddles[turn, 0], axis.twiddles[turn, 1])
+def _put(value: Vector, at: int, step: int, output: int, axis: Axis, turn: int) -> None:
+    """Stores a butterfly's output, times its root of unity."""
+    if turn:
+        root = address_of(axis.twiddles) + 8 * output * turn
+        value = simd.complex_product(value, simd.complex_repeated(root))
+    simd.store(value, at + output * step)
 
 
 @inline
-def _three(at: int, step: int, once: Vector, twice: Vector) -> None:
+def _two(at: int, step: int, axis: Axis, turn: int) -> None:
+    a, b = _load(at), _load(at + step)
+    simd.store(a + b, at)
+    _put(a - b, at, step, 1, axis, turn)
+
+
+@inline
+def _three(at: int, step: int, axis: Axis, turn: int) -> None:
     a, b, c = _load(at), _load(at + step), _load(at + 2 * step)
     middle, side = a - (b + c) * 0.5, simd.times_i((b - c) * _SIN_60)
     simd.store(a + (b + c), at)
-    simd.store(simd.complex_product(middle - side, once), at + step)
-    simd.store(simd.complex_product(middle + side, twice), at + 2 * step)
+    _put(middle - side, at, step, 1, axis, turn)
+    _put(middle + side, at, step, 2, axis, turn)
 
 
 @inline
-def _four(at: int, step: int, once: Vector, twice: Vector, thrice: Vector) -> None:
+def _four(at: int, step: int, axis: Axis, turn: int) -> None:
     a, b, c, d = _load(at), _load(at + step), _load(at + 2 * step), _load(at + 3 * step)
     even, odd, middle, side = a + c, b + d, a - c, simd.times_i(b - d)
-    _store_four(
-        even + odd,
-        simd.complex_product(middle - side, once),
-        simd.complex_product(even - odd, twice),
-        simd.complex_product(middle + side, thrice),
-        at,
-        step,
-    )
+    simd.store(even + odd, at)
+    _put(middle - side, at, step, 1, axis, turn)
+    _put(even - odd, at, step, 2, axis, turn)
+    _put(middle + side, at, step, 3, axis, turn)
+
+
+@inline
+def _five(at: int, step: int, axis: Axis, turn: int) -> None:
+    a, b, c = _load(at), _load(at + step), _load(at + 2 * step)
+    d, e = _load(at + 3 * step), _load(at + 4 * step)
+    outer, inner, outer_gap, inner_gap = b + e, c + d, b - e, c - d
+    simd.store(a + (outer + inner), at)
+    middle = a + outer * _COS_72 + inner * _COS_144
+    side = simd.times_i(outer_gap * _SIN_72 + inner_gap * _SIN_144)
+    _put(middle - side, at, step, 1, axis, turn)
+    _put(middle + side, at, step, 4, axis, turn)
+    middle = a + outer * _COS_144 + inner * _COS_72
+    side = simd.times_i(outer_gap * _SIN_144 - inner_gap * _SIN_72)
+    _put(middle - side, at, step, 2, axis, turn)
+    _put(middle + side, at, step, 3, axis, turn)

@@ -15,6 +15,10 @@ import numpy as np
 
 Record = Any
 Records = Any
+Area = tuple[int, int, int, int]
+"""Some of an image's pixels: the first one's address, the bytes a row, the rows and the columns."""
+Box = tuple[int, int, int, int]
+"""The top, bottom, left and right of some window positions."""
 
 # The kinds of stage, by what lies in the lanes of their vectors.
 APEX = 0
@@ -64,7 +68,8 @@ JOB = np.dtype(
         ("x", "i4"),
     ]
 )
-TILE = np.dtype([("y", "i4"), ("x", "i4")])
+TILE = np.dtype([("y", "i4"), ("x", "i4"), ("length", "f8")])
+"""A correlation's apex leaves the squared length of the image's vector for the next stage."""
 WINDOW = np.dtype([("distance", "f8"), ("id", "i8"), ("y", "i8"), ("x", "i8")])
 WORK = np.dtype([("windows", "i8"), ("comparisons", "i8")])
 

@@ -19,27 +19,43 @@ from foveal.patterns.layout import (
     Plan,
     Record,
 )
-from foveal.patterns.pyramid import ALIGNED, BLOCKS, FIRST_PLANE, HIGH, LOW, Boxes, Pixels, plane_of
+from foveal.patterns.pyramid import (
+    ALIGNED,
+    BLOCKS,
+    FIRST_PLANE,
+    HIGH,
+    LOW,
+    Boxes,
+    Pixels,
+    aligned_bytes,
+    plane_of,
+)
 
 _MOST_BLOCKS = 32_768
 """Beyond this, phases take much memory, and an axis fit for 32-bit dot products is too coarse."""
+_RANKING_SIDE = 6
 
 
 def steps_for(height: int, width: int, correlate: bool, spacing: int) -> list[tuple[int, int]]:
-    """The (kind, block) of the stages that measured fastest on radiographs, the ranking first."""
+    """The (kind, block) of the stages that measured fastest on radiographs, the ranking first.
+
+    ROWS takes cells of the level above, and PHASES those of its own level.
+    """
     side = min(height, width)
-    ranking = max(block for block in BLOCKS if 2 * block <= side or block == min(BLOCKS))
+    apex = ranking = 16 if side >= 32 or height * width > _MOST_BLOCKS * 4**2 else 8
     if correlate:
-        apex = 16 if side >= 96 or spacing >= 16 else 8 if side >= 40 or spacing >= 8 else 4
-        apex = min(apex, ranking) if height * width <= _MOST_BLOCKS * 4**2 else 16
+        if side < 96 and spacing < 16 and height * width <= _MOST_BLOCKS * 4**2:
+            apex = 8 if side >= 40 or spacing >= 8 else 4
         finer = [(PHASES, block) for block in BLOCKS if block <= apex]
     else:
-        apex = ranking
-        finer = [(ROWS, block) for block in BLOCKS if block < apex] + [(PHASES, 4)] * (spacing < 4)
-    return [(APEX, max(ranking, apex)), (APEX, apex)] + [
+        if side < 40 and spacing < 8:
+            apex = 8
+        finer = [(ROWS, 8)] if apex == 16 else []
+        finer += [(ROWS, 4)] if spacing >= 8 else [(PHASES, 8), (PHASES, 4)]
+    return [(APEX, ranking), (APEX, apex)] + [
         (kind, block)
         for kind, block in finer
-        if side >= 2 * block and (kind == ROWS or height * width <= _MOST_BLOCKS * block**2)
+        if side >= 8 and (kind == ROWS or height * width <= _MOST_BLOCKS * block**2)
     ]
 
 
@@ -84,14 +100,14 @@ class Pattern:
             stage["kind"], stage["block"], stage["bits"] = kind, block, block.bit_length() - 1
             stage["tile"] = block if kind != PHASES else block // 2 if block > 4 else 1
             # Images are ranked as if windows only lay on the cells.
-            self._fill(stage, boxes, spacing if index else block)
+            self._fill(stage, boxes, spacing if index else block, ranks=not index)
         stages[-1]["kind"], stages[-1]["block"] = WINDOWS, 1
         stages[-1]["rows"], stages[-1]["columns"] = height, width
         for before, stage in zip(stages[:-1].tolist(), stages[1:], strict=True):
             stage["effort"] = self._effort(stage, before[3])
         return stages
 
-    def _fill(self, stage: Record, boxes: Boxes, spacing: int) -> None:
+    def _fill(self, stage: Record, boxes: Boxes, spacing: int, ranks: bool) -> None:
         """Chooses a stage's planes, and makes its template."""
         kind, block = int(stage["kind"]), int(stage["block"])
         lanes = 4 if kind == PHASES else 1
@@ -105,12 +121,16 @@ class Pattern:
         )
         sums, squares = boxes.of_side(block)
         blocks = templates.statistics(sums[fitting], squares[fitting], block)
+        gap = 1
         if phased:
             # An interval can be left open for the phases that miss its block. A cone cannot.
             spare = 0 if self._correlate else block - 1
             rows, columns = (max((side + spare) // block - 1, 0) for side in self.pixels.shape)
             blocks = templates.phases(blocks, block, lanes, spacing, rows, columns)
         else:
+            if ranks:  # a guess needs no more than a sample of the blocks
+                gap = max(min(blocks.shape[:2]) // _RANKING_SIDE, 1)
+                blocks = blocks[gap // 2 :: gap, gap // 2 :: gap]
             blocks = np.broadcast_to(blocks, (lanes**2, 1, *blocks.shape))
         stage["rows"], stage["columns"] = blocks.shape[2:4]
 
@@ -122,7 +142,7 @@ class Pattern:
             low, high = templates.intervals(blocks[:, 0], 0 if ranged else 0.5)
         if kind == APEX:
             stage["template"] = len(self._probes)
-            self._probes = np.concatenate([self._probes, templates.for_apex(low[0], high[0])])
+            self._probes = np.concatenate([self._probes, templates.for_apex(low[0], high[0], gap)])
         elif kind == ROWS:
             stage["template"] = self._keep(templates.for_rows(low[0], high[0]))
         elif self._correlate:
@@ -136,16 +156,15 @@ class Pattern:
         if kind == APEX:
             return (1 + rows * columns / 8) / block**2
         if kind == PHASES:
-            return 50 + 1.2 * rows * columns
+            return 70 + rows * columns
         parts = (-(-side // max(block, self._stride))) ** 2
         if kind == ROWS:
             return parts * (25 + 2.0 * rows * -(-columns // ROW_LANES))
         return parts * (40 + (1.5 + self._correlate) * rows * -(-columns // (2 * PIXEL_LANES)))
 
     def _keep(self, values: NDArray[Any]) -> int:
-        """The address of a copy in which no vector straddles a cache line."""
-        room = np.empty(values.nbytes + 64, np.uint8)
-        copy = room[-room.ctypes.data % 64 :][: values.nbytes].view(values.dtype)
+        """The address of a copy."""
+        copy = aligned_bytes(values.nbytes).view(values.dtype)
         copy.reshape(values.shape)[:] = values
         self._buffers.append(copy)
         return copy.ctypes.data

@@ -8,10 +8,11 @@ from functools import partial
 import numpy as np
 
 from foveal.patterns import sieve
-from foveal.patterns.exhaustive import Distances, Exhaustive, pixels_of
+from foveal.patterns.exact import Doubles
+from foveal.patterns.exhaustive import Exhaustive, pixels_of
 from foveal.patterns.layout import JOB, PHASE_LANES, TILE, WINDOW, WORK, Desk, Records
 from foveal.patterns.plan import Pattern
-from foveal.patterns.pyramid import HEIGHT, ID, WIDTH, Integers, Pixels
+from foveal.patterns.pyramid import HEIGHT, WIDTH, Integers
 from foveal.patterns.query import Hit
 from foveal.patterns.tally import Best, Cost
 
@@ -37,6 +38,7 @@ class Scan:
         self._widths = table[:, WIDTH][jobs["image"]]
         self._most_windows = int(((jobs["bottom"] - jobs["top"]) * self._widths).max())
         self._leading = jobs[:0]
+        self._resisted = 0
         self._desks: dict[int, Desk] = {}
 
     def ranking(self, threads: int) -> list[Task]:
@@ -59,7 +61,7 @@ class Scan:
         def walk(jobs: Records) -> None:
             found = np.empty(len(jobs), WINDOW)
             sieve.seed(self.pattern.plan, self._table, jobs, found, self._desk())
-            self._offer(found[found["distance"] < math.inf].tolist())
+            self._offer(found)
 
         size = min(len(chosen) // threads, _TASK_EFFORT // self.pattern.pixels.size) + 1
         return [partial(walk, self._leading[at : at + size]) for at in range(0, len(chosen), size)]
@@ -69,12 +71,8 @@ class Scan:
         parts = [self._leading[at : at + 16] for at in range(0, len(self._leading), 16)]
         return [partial(self._search, j) for j in parts + self._shared_out(self._jobs, 4 * threads)]
 
-    def every_window(self, pixels: Pixels, limit: float) -> Distances:
-        distances = self._exhaustive.distances(pixels, limit)
-        done = self._desk().work[-1]
-        done["windows"] += distances.values.size
-        done["comparisons"] += pixels.size * pixels.size.bit_length()
-        return distances
+    def every_window(self, image: Integers) -> Doubles:
+        return self._exhaustive.distances(pixels_of(image), self._desk())
 
     def cost(self) -> Cost:
         plan, jobs = self.pattern.plan, np.concatenate([self._leading, self._jobs])
@@ -93,28 +91,31 @@ class Scan:
         return [jobs[at : at + size] for at in range(0, len(jobs), size)]
 
     def _search(self, jobs: Records) -> Task | None:
-        plan = self.pattern.plan
+        plan, desk = self.pattern.plan, self._desk()
         found = np.empty(min(self._wanted // 2 + 1, len(jobs)), WINDOW)
         limit, limit_id = self._best.limit
-        taken, count, (top, bottom, left, right) = sieve.scan(
-            plan, self._table, jobs, limit, limit_id, _TASK_EFFORT, _PATIENCE, found, self._desk()
+        # Where pruning keeps failing it is seldom tried, since it only adds to the FFT's time.
+        hopeful = self._resisted % min(self._resisted // 4 + 1, 16) == 0
+        patience = _PATIENCE if hopeful else _PATIENCE / 8
+        taken, count, rest = sieve.scan(
+            plan, self._table, jobs, limit, limit_id, _TASK_EFFORT, patience, found, desk
         )
-        self._offer(found[:count].tolist())
-        if bottom:
-            image = self._table[jobs[taken - 1]["image"]]
-            pixels = pixels_of(image)[top : bottom + plan.height - 1, left : right + plan.width - 1]
-            distance, row, column = self.every_window(pixels, self._best.limit[0]).best()
-            if distance < math.inf:
-                y, x = top + row * plan.stride, left + column * plan.stride
-                self._offer([(distance, int(image[ID]), y, x)])
+        self._resisted = self._resisted + 1 if rest[1] and taken == 1 else self._resisted // 2
+        if rest[1]:
+            self._exhaustive.improve(
+                self._table[jobs[taken - 1]["image"]], rest, found[count : count + 1], desk
+            )
+            count += 1
+        self._offer(found[:count])
         return partial(self._search, jobs[taken:]) if taken < len(jobs) else None
 
-    def _offer(self, windows: list[tuple[float, int, int, int]]) -> None:
-        if windows:
+    def _offer(self, windows: Records) -> None:
+        if len(windows):
             plan, scale = self.pattern.plan, self.pattern.scale
             self._best.offer(
                 (0, Hit(image_id, x, y, plan.width, plan.height, scale, distance))
-                for distance, image_id, y, x in windows
+                for distance, image_id, y, x in windows.tolist()
+                if distance < math.inf and 0 <= y < sieve.NOWHERE
             )
 
     def _desk(self) -> Desk:

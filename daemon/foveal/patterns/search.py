@@ -8,7 +8,7 @@ from itertools import islice, takewhile
 
 import numpy as np
 
-from foveal.patterns.exhaustive import occurrences, pixels_of
+from foveal.patterns.occurrences import occurrences
 from foveal.patterns.plan import Pattern
 from foveal.patterns.pyramid import HEIGHT, ID, WIDTH, Images
 from foveal.patterns.query import Hit, Query
@@ -24,6 +24,8 @@ class Search:
     def __init__(self, query: Query, images: Images, threads: int = 1) -> None:
         self.best = Best(query)
         self._query, self._images, self._threads = query, images, threads
+        self.seeded = False
+        """Whether the quick first hits are in, which is the best moment to share the limit."""
         self._scans: list[Scan] = []
         self._rounds = self._plan_rounds()
         self._tasks: deque[Task] = deque()
@@ -76,6 +78,7 @@ class Search:
         if query.k is not None and stride < 8:
             yield [task for scan in self._scans for task in scan.ranking(self._threads)]
             yield [task for scan in self._scans for task in scan.seeding(self._threads)]
+            self.seeded = True
         yield _interleaved([scan.searching(self._threads) for scan in self._scans])
         if query.per_image > 1:
             # The best hits all lie in the images whose own best hits are the best.
@@ -89,7 +92,7 @@ class Search:
             table = self._images.table
             image = table[np.argmax(table[:, ID] == first.id)]
             maps = [
-                (scan.pattern, scan.every_window(pixels_of(image), self.best.limit[0]))
+                (scan.pattern, scan.every_window(image))
                 for scan in self._scans
                 if (scan.pattern.pixels.shape <= image[[HEIGHT, WIDTH]]).all()
             ]

@@ -4,14 +4,14 @@ import numpy as np
 
 from foveal.compiling import kernel
 from foveal.patterns import stages
-from foveal.patterns.exact import Doubles, compare, cutoff_of
-from foveal.patterns.layout import ROWS, WINDOWS, Desk, Plan, Record, Records
+from foveal.patterns.exact import Doubles, consider, cutoff_of
+from foveal.patterns.layout import ROWS, WINDOWS, Box, Desk, Plan, Record, Records
 from foveal.patterns.pyramid import ID, WIDTH, Integers
 from foveal.patterns.simd import inline
 from foveal.patterns.stages import FIRST, RANKING, on_grid
 
-_NOWHERE = 2**31 - 1
-_FFT_EFFORT, _FFT_OVERHEAD = 6.0, 100_000
+NOWHERE = 2**31 - 1
+_FFT_EFFORT, _FFT_OVERHEAD = 4.0, 100_000
 """Cycles a pixel, and for each call."""
 
 
@@ -50,26 +50,15 @@ def _walk_downhill(plan: Plan, image: Integers, job: Record, best: Record, desk:
         max(job.y // stride * stride, on_grid(job.top, stride)),
         job.x // stride * stride,
     )
-    _try(plan, image, best.y, best.x, best, desk)
+    consider(plan, image, best.y, best.x, best, desk)
     step = plan.stages[RANKING].block // 2
     while step >= stride:
         top, left, reach = best.y, best.x, step // stride * stride
         for y in range(top - reach, top + reach + 1, reach):
             for x in range(left - reach, left + reach + 1, reach):
                 if job.top <= y < job.bottom and 0 <= x < right and (y != top or x != left):
-                    _try(plan, image, y, x, best, desk)
+                    consider(plan, image, y, x, best, desk)
         step //= 2
-
-
-@kernel(_nrt=False)
-def _try(plan: Plan, image: Integers, y: int, x: int, best: Record, desk: Desk) -> None:
-    distance, rows = compare(plan, image, y, x, cutoff_of(plan, best.distance))
-    work = desk.work[len(desk.work) - 1]
-    work.windows += 1
-    work.comparisons += rows * plan.width
-    earlier = y < best.y or (y == best.y and x < best.x)
-    if distance < best.distance or (distance == best.distance < np.inf and earlier):
-        best.distance, best.y, best.x = distance, y, x
 
 
 @kernel(_nrt=False)
@@ -83,12 +72,12 @@ def scan(
     patience: float,
     found: Records,
     desk: Desk,
-) -> tuple[int, int, tuple[int, int, int, int]]:
+) -> tuple[int, int, Box]:
     """Puts in `found` the best window of each job, if it comes before (limit, limit_id).
 
     Stops when `found` is full, `effort` is spent, or a job's next stage would cost more than
-    `patience` times an FFT. Returns the jobs taken, the windows found, and the (top, bottom, left,
-    right) of the last job's windows that are left to the FFT.
+    `patience` times an FFT. Returns the jobs taken, the windows found, and the box of the last
+    job's windows that are left to the FFT. That job's best so far follows the windows found.
     """
     count = 0
     for index, job in enumerate(jobs):
@@ -96,13 +85,15 @@ def scan(
         if limit == 0 and image[ID] > limit_id:
             continue
         best.distance, best.id = limit, image[ID]
-        best.y = best.x = unset = _NOWHERE if image[ID] <= limit_id else -1
+        best.y = best.x = unset = NOWHERE if image[ID] <= limit_id else -1
         if limit == np.inf:
             _walk_downhill(plan, image, job, best, desk)
         used, rest = _sift(plan, image, job, patience, best, desk)
+        if rest[1]:
+            return index + 1, count, rest
         effort -= used
         count += best.y != unset and best.distance < np.inf
-        if rest[1] or count == len(found) or effort <= 0:
+        if count == len(found) or effort <= 0:
             return index + 1, count, rest
     return len(jobs), count, (0, 0, 0, 0)
 
@@ -110,7 +101,7 @@ def scan(
 @inline
 def _sift(
     plan: Plan, image: Integers, job: Record, patience: float, best: Record, desk: Desk
-) -> tuple[float, tuple[int, int, int, int]]:
+) -> tuple[float, Box]:
     """Improves `best`. Returns the effort, and the windows that are left."""
     cutoff = cutoff_of(plan, best.distance)
     count = stages.apex(plan, image, job, np.int64(FIRST), cutoff, desk)
@@ -146,16 +137,14 @@ def _by_windows(
         while y < min(tile.y + side, job.bottom):
             x = on_grid(tile.x, plan.stride)
             while x < right:
-                _try(plan, image, y, x, best, desk)
+                consider(plan, image, y, x, best, desk)
                 x += plan.stride
             y += plan.stride
 
 
 @inline
-def _enclosing(
-    plan: Plan, image: Integers, job: Record, tiles: Records, side: int
-) -> tuple[int, int, int, int]:
-    top, bottom, left, right = _NOWHERE, 0, _NOWHERE, 0
+def _enclosing(plan: Plan, image: Integers, job: Record, tiles: Records, side: int) -> Box:
+    top, bottom, left, right = NOWHERE, 0, NOWHERE, 0
     for tile in tiles:
         top, bottom = min(top, tile.y), max(bottom, tile.y + side)
         left, right = min(left, tile.x), max(right, tile.x + side)

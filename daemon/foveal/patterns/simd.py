@@ -3,7 +3,7 @@
 The kernels work on rows of a few dozen numbers, too short for numba's own vectoriser. These are
 generic LLVM operations, which compile for any processor: a long vector becomes several registers.
 
-A vector's *lanes* are 32-bit integers, each also two *words* of 16 bits, or else doubles. `+`, `-`
+A vector's *lanes* are 32-bit integers, each also two *words* of 16 bits, or else floating. `+`, `-`
 and `*` work lane by lane, modulo 2**32 for integers, and their right side may be a number. So may
 that of `<`, which is signed and gives a bit for each lane. Memory is named by plain addresses,
 and nothing here checks them.
@@ -26,7 +26,7 @@ Vector = Any
 inline = njit(error_model="numpy", _nrt=False, forceinline=True)
 
 _I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
-_F64 = ir.DoubleType()
+_F32, _F64 = ir.FloatType(), ir.DoubleType()
 
 
 class _VectorType(types.Type):
@@ -88,6 +88,11 @@ def _read(code: Any, address: Any, element: Any, count: int) -> Any:
     return code.load(code.inttoptr(address, ir.VectorType(element, count).as_pointer()), align=1)
 
 
+def _write(code: Any, lanes: Any, address: Any) -> Any:
+    code.store(lanes, code.inttoptr(address, lanes.type.as_pointer()), align=1)
+    return cgutils.voidptr_t(None)
+
+
 def _like(vector: Any, element: Any) -> Any:
     return ir.VectorType(element, vector.type.count)
 
@@ -108,6 +113,10 @@ def _pick(code: Any, a: Any, b: Any, order: list[int]) -> Any:
     return code.shuffle_vector(a, b, ir.VectorType(_I32, len(order))(order))
 
 
+def _pair_totals(code: Any, a: Any) -> Any:
+    return code.add(*(_pick(code, a, a, list(range(i, a.type.count, 2))) for i in (0, 1)))
+
+
 def _repeat(code: Any, value: Any, count: int) -> Any:
     first = code.insert_element(ir.VectorType(value.type, count)(ir.Undefined), value, _I32(0))
     return _pick(code, first, first, [0] * count)
@@ -122,7 +131,7 @@ def _operator(*functions: Any, result: Any = _same) -> Callable[[Callable[..., A
             (left, right), (a, b) = signature.args, values
             if left != right:
                 b = _repeat(code, context.cast(code, b, right, left.element), left.lanes)
-            return emit(code, a, b, left.element == types.float64)
+            return emit(code, a, b, left.element != types.int32)
 
         for function in functions:
             type_callable(function)(lambda _: typer)
@@ -149,10 +158,26 @@ def load_doubles(code: Any, address: Any, lanes: int) -> Any:
     return _read(code, address, _F64, lanes)
 
 
+@_maker(types.float32)
+def load_floats(code: Any, address: Any, lanes: int) -> Any:
+    return _read(code, address, _F32, lanes)
+
+
+@_maker(types.int32)
+def load_widened(code: Any, address: Any, lanes: int) -> Any:
+    """A byte in each lane."""
+    return code.zext(_read(code, address, _I8, lanes), ir.VectorType(_I32, lanes))
+
+
 @_maker(types.int32)
 def load_repeated(code: Any, address: Any, lanes: int) -> Any:
     """The same 32 bits in every lane."""
     return _pick(code, *[_read(code, address, _I32, 1)] * 2, [0] * lanes)
+
+
+@_maker(types.int32)
+def load_four_repeated(code: Any, address: Any, lanes: int) -> Any:
+    return _pick(code, *[_read(code, address, _I32, 4)] * 2, [0, 1, 2, 3] * (lanes // 4))
 
 
 @_maker(types.int32)
@@ -182,9 +207,14 @@ def first_words(code: Any, count: Any, lanes: int) -> Any:
     return code.bitcast(code.sext(inside, _like(places, _I16)), ir.VectorType(_I32, lanes))
 
 
-@_binary(lambda _: types.none)
-def store(code: Any, lanes: Any, address: Any) -> Any:
-    code.store(lanes, code.inttoptr(address, lanes.type.as_pointer()), align=1)
+store = _binary(lambda _: types.none)(_write)
+
+
+@_unary(lambda _: types.none)
+def prefetch(code: Any, address: Any) -> Any:
+    values = [code.inttoptr(address, cgutils.voidptr_t), _I32(0), _I32(3), _I32(1)]
+    kind = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+    code.call(cgutils.get_or_insert_function(code.module, kind, "llvm.prefetch.p0"), values)
     return cgutils.voidptr_t(None)
 
 
@@ -212,26 +242,26 @@ def excess(code: Any, a: Any, b: Any) -> Any:
 def products(code: Any, a: Any, b: Any) -> Any:
     """Multiplies signed words, and adds the two products of each lane."""
     count = 2 * a.type.count
-    both = code.mul(*(code.sext(_words(code, v), ir.VectorType(_I32, count)) for v in (a, b)))
-    return code.add(*(_pick(code, both, both, list(range(i, count, 2))) for i in (0, 1)))
+    wide = (code.sext(_words(code, v), ir.VectorType(_I32, count)) for v in (a, b))
+    return _pair_totals(code, code.mul(*wide))
 
 
 # Lane by lane.
 
 
 @_operator(operator.add, operator.iadd)
-def _add(code: Any, a: Any, b: Any, doubles: bool) -> Any:
-    return code.fadd(a, b) if doubles else code.add(a, b)
+def _add(code: Any, a: Any, b: Any, floating: bool) -> Any:
+    return code.fadd(a, b) if floating else code.add(a, b)
 
 
 @_operator(operator.sub)
-def _subtract(code: Any, a: Any, b: Any, doubles: bool) -> Any:
-    return code.fsub(a, b) if doubles else code.sub(a, b)
+def _subtract(code: Any, a: Any, b: Any, floating: bool) -> Any:
+    return code.fsub(a, b) if floating else code.sub(a, b)
 
 
 @_operator(operator.mul)
-def _multiply(code: Any, a: Any, b: Any, doubles: bool) -> Any:
-    return code.fmul(a, b) if doubles else code.mul(a, b)
+def _multiply(code: Any, a: Any, b: Any, floating: bool) -> Any:
+    return code.fmul(a, b) if floating else code.mul(a, b)
 
 
 @_operator(operator.and_)
@@ -246,8 +276,8 @@ def _shift(code: Any, a: Any, b: Any, _: bool) -> Any:
 
 
 @_operator(operator.lt, result=_integer)
-def _below(code: Any, a: Any, b: Any, doubles: bool) -> Any:
-    bits = code.fcmp_ordered("<", a, b) if doubles else code.icmp_signed("<", a, b)
+def _below(code: Any, a: Any, b: Any, floating: bool) -> Any:
+    bits = code.fcmp_ordered("<", a, b) if floating else code.icmp_signed("<", a, b)
     return code.zext(code.bitcast(bits, ir.IntType(a.type.count)), _I64)
 
 
@@ -258,13 +288,13 @@ def least(code: Any, a: Any, b: Any) -> Any:
 
 
 @_unary(_doubles)
-def signed(code: Any, a: Any) -> Any:
-    """Integers as doubles."""
-    return code.sitofp(a, _like(a, _F64))
+def doubles(code: Any, a: Any) -> Any:
+    """Integers or floats as doubles."""
+    return (code.fpext if a.type.element == _F32 else code.sitofp)(a, _like(a, _F64))
 
 
 @_unary(_doubles)
-def unsigned(code: Any, a: Any) -> Any:
+def unsigned_doubles(code: Any, a: Any) -> Any:
     return code.uitofp(a, _like(a, _F64))
 
 
@@ -284,35 +314,60 @@ def total(code: Any, lanes: Any) -> Any:
     return _llvm(code, "vector.reduce.add", _I64, code.zext(lanes, _like(lanes, _I64)))
 
 
+@_unary(lambda kind: _VectorType(kind.element, kind.lanes // 4))
+def totals_of_four(code: Any, lanes: Any) -> Any:
+    for _ in range(2):
+        lanes = _pair_totals(code, lanes)
+    return lanes
+
+
 @_unary(_integer)
 def lowest_bit(code: Any, bits: Any) -> Any:
     return code.cttz(bits, ir.IntType(1)(0))
 
 
-# Eight complex numbers, as 16 doubles: the real parts, and then the imaginary ones.
+@_unary(_same)
+def running_total(code: Any, lanes: Any) -> Any:
+    """Each lane plus all before it."""
+    count = lanes.type.count
+    for step in (1 << bit for bit in range(count.bit_length() - 1)):
+        earlier = list(range(count - step, 2 * count - step))
+        add = code.add if lanes.type.element == _I32 else code.fadd
+        lanes = add(lanes, _pick(code, lanes.type(None), lanes, earlier))
+    return lanes
 
-_REAL, _IMAGINARY = list(range(8)), list(range(8, 16))
-_COMPLEX = _VectorType(types.float64, 16)
+
+@_unary(_same)
+def last_repeated(code: Any, lanes: Any) -> Any:
+    return _pick(code, lanes, lanes, [lanes.type.count - 1] * lanes.type.count)
+
+
+# Sixteen complex numbers, as 32 floats: the real parts, and then the imaginary ones.
+
+_REAL, _IMAGINARY = list(range(16)), list(range(16, 32))
+_COMPLEX = _VectorType(types.float32, 32)
 
 
 @_binary(lambda _: _COMPLEX)
 def complex_from_bytes(code: Any, real: Any, imaginary: Any) -> Any:
-    parts = (_read(code, address, _I8, 8) for address in (real, imaginary))
-    return code.uitofp(_pick(code, *parts, _REAL + _IMAGINARY), ir.VectorType(_F64, 16))
+    parts = (_read(code, address, _I8, 16) for address in (real, imaginary))
+    return code.uitofp(_pick(code, *parts, _REAL + _IMAGINARY), ir.VectorType(_F32, 32))
 
 
-@_binary(lambda _: _COMPLEX)
-def complex_repeated(code: Any, real: Any, imaginary: Any) -> Any:
-    return _pick(code, _repeat(code, real, 8), _repeat(code, imaginary, 8), _REAL + _IMAGINARY)
+@_unary(lambda _: _COMPLEX)
+def complex_repeated(code: Any, address: Any) -> Any:
+    """The two floats there."""
+    real, imaginary = (_read(code, code.add(address, _I64(at)), _F32, 1) for at in (0, 4))
+    return _pick(code, real, imaginary, [0] * 16 + [1] * 16)
 
 
-@_unary(lambda _: types.UniTuple(_VectorType(types.float64, 8), 2))
+@_unary(lambda _: types.UniTuple(_VectorType(types.float32, 16), 2))
 def complex_parts(code: Any, a: Any) -> Any:
     return cgutils.pack_array(code, [_pick(code, a, a, part) for part in (_REAL, _IMAGINARY)])
 
 
 def _times_i(code: Any, a: Any) -> Any:
-    return _pick(code, a, code.fneg(a), [16 + lane for lane in _IMAGINARY] + _REAL)
+    return _pick(code, a, code.fneg(a), [32 + lane for lane in _IMAGINARY] + _REAL)
 
 
 times_i = _unary(_same)(_times_i)
@@ -324,14 +379,17 @@ def complex_product(code: Any, a: Any, b: Any) -> Any:
     return _llvm(code, "fmuladd", a.type, _times_i(code, a), imaginary, code.fmul(a, real))
 
 
-@_unary(_same)
-def complex_transposed(code: Any, vectors: Any) -> Any:
-    """Of a tuple of eight vectors. Three perfect shuffles transpose a square of eight."""
-    rows = cgutils.unpack_tuple(code, vectors)
-    halves = [
-        [part + first + lane + other for part in (0, 8) for lane in range(4) for other in (0, 16)]
-        for first in (0, 4)
-    ]
-    for _ in range(3):
-        rows = [_pick(code, rows[i], rows[i + 4], half) for i in range(4) for half in halves]
-    return cgutils.pack_array(code, rows)
+@_binary(lambda _: types.none)
+def complex_transpose(code: Any, sources: Any, target: Any) -> Any:
+    """Sources are (an address, that of 16 int64 offsets from it). Perfect shuffles transpose."""
+    source, table = cgutils.unpack_tuple(code, sources)
+    offsets = [_read(code, code.add(table, _I64(8 * row)), _I64, 1) for row in range(16)]
+    starts = [code.add(source, code.bitcast(offset, _I64)) for offset in offsets]
+    halves = [[first + i + other for i in range(8) for other in (0, 16)] for first in (0, 8)]
+    for part in 0, 64:
+        rows = [_read(code, code.add(start, _I64(part)), _F32, 16) for start in starts]
+        for _ in range(4):
+            rows = [_pick(code, rows[i], rows[i + 8], half) for i in range(8) for half in halves]
+        for index, row in enumerate(rows):
+            _write(code, row, code.add(target, _I64(128 * index + part)))
+    return cgutils.voidptr_t(None)

@@ -63,7 +63,7 @@ def apex(plan: Plan, image: Integers, job: Record, index: int, cutoff: float, de
             alive &= staying
         else:
             alive, gaps, blocks = intervals.run(probes, low + at, high + at, pitch, gate, alive)
-            scores = lengths = simd.signed(gaps)
+            scores = lengths = simd.doubles(gaps)
         compared += blocks
         while alive:
             lane = simd.lowest_bit(alive)
@@ -72,7 +72,8 @@ def apex(plan: Plan, image: Integers, job: Record, index: int, cutoff: float, de
                 row += 1
             y, x = job.top + (row << stage.bits), start + lane - row * across << stage.bits
             if index != RANKING:
-                kept[count].y, kept[count].x = y, x
+                tile = kept[count]
+                tile.y, tile.x, tile.length = y, x, simd.lane(lengths, lane)
                 count += _has_window(plan, image, job, y, x, stage.block)
                 continue
             score = simd.lane(scores, lane)
@@ -98,7 +99,7 @@ def _modulo(lanes: simd.Vector, divisor: int) -> simd.Vector:
     return lanes
 
 
-@inline
+@kernel(_nrt=False)
 def by_rows(
     plan: Plan,
     image: Integers,
@@ -109,28 +110,25 @@ def by_rows(
     kept: Records,
     desk: Desk,
 ) -> int:
-    """Bounds the cells within the tiles."""
-    stage, side = plan.stages[index], plan.stages[index - 1].tile
-    gate = intervals.gate(stage, cutoff)
+    """Takes cells of the level above, and bounds their quarters."""
+    stage = plan.stages[index]
+    block, gate = stage.block, intervals.gate(stage, cutoff)
+    _prefetch(image, stage, tiles, 2 * block)
     count = bounded = compared = 0
     for tile in tiles:
-        y = tile.y + 0
-        while y < tile.y + side:
-            x = tile.x + 0
-            while x < tile.x + side:
-                if _has_window(plan, image, job, y, x, stage.block):
-                    offset, pitch = _cell(image, stage, y, x)
-                    low, high = image[stage.low] + offset, image[stage.high] + offset
-                    stays, blocks = intervals.rows(stage, low, high, pitch, gate)
-                    kept[count].y, kept[count].x = y, x
-                    count, bounded, compared = count + stays, bounded + 1, compared + blocks
-                x += stage.block
-            y += stage.block
+        for quarter in range(4):
+            y, x = tile.y + (quarter >> 1) * block, tile.x + (quarter & 1) * block
+            if _has_window(plan, image, job, y, x, block):
+                offset, pitch = _cell(image, stage, y, x)
+                low, high = image[stage.low] + offset, image[stage.high] + offset
+                stays, blocks = intervals.rows(stage, low, high, pitch, gate)
+                kept[count].y, kept[count].x = y, x
+                count, bounded, compared = count + stays, bounded + 1, compared + blocks
     _count(desk.work[index], bounded, compared)
     return count
 
 
-@inline
+@kernel(_nrt=False)
 def by_phases(
     plan: Plan,
     image: Integers,
@@ -149,11 +147,15 @@ def by_phases(
             cone = plan.cones[stage.cones + lane]
             gates[lane], gates[PHASE_LANES + lane] = cones.gate(stage, cone, cutoff)
     count = compared = 0
+    measured = plan.stages[index - 1].block == stage.block
+    if not plan.correlate:
+        _prefetch(image, stage, tiles, stage.block)
     for tile in tiles:
         offset, pitch = _cell(image, stage, tile.y, tile.x)
         cells, blocks = image[stage.low] + offset, stage.rows * stage.columns
         if plan.correlate:
-            alive = cones.phases(stage, cells, pitch, simd.address_of(gates))
+            length = tile.length if measured else cones.squared_length(stage, cells, pitch)
+            alive = cones.phases(stage, cells, pitch, length, simd.address_of(gates))
         else:
             alive, blocks = intervals.phases(stage, cells, pitch, gate)
         compared += blocks
@@ -168,6 +170,27 @@ def by_phases(
             count += _has_window(plan, image, job, y, x, stage.tile)
     _count(desk.work[index], PHASE_LANES * len(tiles), PHASE_LANES * compared)
     return count
+
+
+@inline
+def _prefetch(image: Integers, stage: Record, tiles: Records, side: int) -> None:
+    """Asks for all the cells under the tiles at once. One by one, most time goes on waiting."""
+    top, bottom = 2**31, 0
+    for tile in tiles:
+        top, bottom = min(top, tile.y), max(bottom, tile.y)
+    start, pitch = _cell(image, stage, top, 0)
+    end = _cell(image, stage, bottom + side - 1, 0)[0] + stage.rows * pitch
+    if end - start < 64 * len(tiles) * (stage.rows + 1) * stage.columns // 8 + 256:
+        for at in range(start, end, 64):
+            simd.prefetch(image[stage.low] + at)
+            simd.prefetch(image[stage.high] + at)
+    else:
+        for tile in tiles:
+            at = _cell(image, stage, tile.y, tile.x)[0]
+            for _ in range(min(stage.rows + 1, 17)):
+                simd.prefetch(image[stage.low] + at + 8)
+                simd.prefetch(image[stage.high] + at + 8)
+                at += pitch
 
 
 @inline

@@ -84,10 +84,10 @@ def cones(blocks: Blocks, block: int) -> tuple[Cells, Records]:
     return _cells(axes.astype(np.int16).reshape(lanes, rows, columns, 2)), found
 
 
-def for_apex(low: Cells, high: Cells) -> Records:
-    """Brightest and darkest first, since they rule out most."""
+def for_apex(low: Cells, high: Cells, gap: int) -> Records:
+    """Brightest and darkest first, since they rule out most. They lie `gap` cells apart."""
     probes = np.empty(low.shape, PROBE)
-    probes["row"], probes["column"] = np.indices(low.shape)
+    probes["row"], probes["column"] = np.indices(low.shape) * gap + gap // 2
     probes["low"], probes["high"] = low, high
     rising = np.argsort(low & 0xFFFF, axis=None)
     return probes.ravel()[np.column_stack([rising[::-1], rising]).ravel()[: probes.size]]
@@ -95,7 +95,7 @@ def for_apex(low: Cells, high: Cells) -> Records:
 
 def for_rows(low: Cells, high: Cells) -> Cells:
     ends = np.stack([_padded(low, ROW_LANES, 0), _padded(high, ROW_LANES, _OPEN)])
-    return _in_groups(ends.reshape(2, len(low), -1, ROW_LANES).transpose(1, 2, 0, 3))
+    return _in_groups(_by(ends, ROW_LANES).transpose(1, 2, 0, 3))
 
 
 def for_phases(low: Cells, high: Cells) -> Cells:
@@ -103,12 +103,12 @@ def for_phases(low: Cells, high: Cells) -> Cells:
 
 
 def for_cones(axes: Cells) -> Cells:
-    return _padded(axes, 4, 0).reshape(*axes.shape[:2], -1, 4).transpose(2, 1, 3, 0)
+    return _by(_padded(axes, 4, 0), 4).transpose(2, 1, 0, 3)
 
 
 def _in_groups(vectors: Cells) -> Cells:
     """(rows, columns, ...), column by column within each group of rows."""
-    groups = (vectors[first : first + GROUP] for first in range(0, len(vectors), GROUP))
+    groups = (vectors[first : first + GROUP] for first in range(0, len(vectors) + 1, GROUP))
     return np.concatenate([group.swapaxes(0, 1).ravel() for group in groups])
 
 
@@ -117,6 +117,10 @@ def _padded(cells: Cells, multiple: int, value: int) -> Cells:
     padded = np.full((*others, columns + -columns % multiple), value, np.int32)
     padded[..., :columns] = cells
     return padded
+
+
+def _by(cells: Cells, count: int) -> Cells:
+    return cells.reshape(*cells.shape[:-1], cells.shape[-1] // count, count)
 
 
 def _cells(words: NDArray[np.integer]) -> Cells:

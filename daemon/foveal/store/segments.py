@@ -23,7 +23,7 @@ from foveal_client.errors import Unavailable
 
 SUFFIX = ".segment"
 UNFINISHED = ".unfinished"
-_FORMAT = b"foveal patterns1"
+_FORMAT = b"foveal patterns2"
 _HEADER = struct.Struct("<16sQQQ")
 _ROW_BYTES = 24
 
@@ -97,7 +97,7 @@ def write(path: Path, parts: Sequence[Part]) -> Segment:
     unfinished = path.with_suffix(UNFINISHED)
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with unfinished.open("wb", buffering=1 << 20) as file:
+        with unfinished.open("wb", buffering=16 << 20) as file:
             file.seek(_HEADER.size)
             file.write(table.tobytes())
             for piece in _body(parts):
