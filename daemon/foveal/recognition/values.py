@@ -9,7 +9,7 @@ import cmath
 import itertools
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -26,8 +26,11 @@ LEAST_TO_FIT = 40
 TREND_DIRECTIONS = 256
 RIDGES = (1e3, 10, 3, 1, 0.3, 0.1, 0.03)
 """Penalties to try, in units of the features' total variance. The first leaves only the mean."""
+MIRROR_WEIGHT = 0.45
+BOLDNESS = 0.12
+"""The share of the best gain on a constant that is given up for a lighter penalty."""
 POWERS = (2, 4, 8)
-TREND_WEIGHTS = (1e4, 100, 30, 10, 3, 1, 0.1)
+TREND_WEIGHTS = (1e4, 300, 100, 30, 10, 3, 1, 0.1)
 OFF_SHARE = 0.25
 """A prediction is off when it misses by this share of the value's standard deviation."""
 
@@ -90,25 +93,29 @@ class Predictor:
         folds: np.ndarray,
         neighbours: np.ndarray,
         distances: np.ndarray,
+        mirror: np.ndarray | None = None,
     ) -> "Predictor":
         """Fit on raw features (n, d).
 
         `neighbours` and `distances` (n, k) give each sample's nearest rows outside its fold, padded
-        with -1.
+        with -1. `mirror` says which of the leading features trade places in a mirror image.
         """
         predictor = cls(circular)
         names = _commonest(values)
         if not names or len(values) < LEAST_TO_FIT:
             return predictor
-        centre, axes = _principal_axes(vectors)
-        scores = ((vectors - centre) @ axes).astype(np.float64)
+        centre = vectors.mean(0, dtype=np.float32)
+        centred = vectors - centre
+        bases = [(axes, (centred @ axes).astype(np.float64)) for axes in _bases(centred, mirror)]
         for name in names:
             column = _column(values, name, circular.get(name))
             has = ~np.isnan(column)
             around = np.where(neighbours >= 0, column[neighbours], np.nan)[has]
             if has.sum() < LEAST_TO_FIT or np.isnan(around).all() or np.ptp(folds[has]) == 0:
                 continue
-            trend, slopes, intercept = _fit_trend(scores[has], column[has], folds[has])
+            fits = [_fit_trend(scores[has], column[has], folds[has]) for _, scores in bases]
+            best = np.argmin([_rms(abs(held_out - column[has])) for held_out, _, _ in fits])
+            (trend, slopes, intercept), (axes, _) = fits[best], bases[best]
             line = np.append(axes @ slopes, intercept - centre @ axes @ slopes)
             predictor.trends[name] = np.array([line.real, line.imag])
             predictor.rules[name] = _fit_rule(
@@ -170,14 +177,28 @@ class Predictor:
         )
 
 
-def _principal_axes(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean (d,), and an orthonormal basis (d, m) close to the leading principal subspace."""
-    centre = vectors.mean(0, dtype=np.float32)
-    centred = vectors - centre
+def _bases(centred: np.ndarray, mirror: np.ndarray | None) -> Iterator[np.ndarray]:
+    """Sets of directions (d, m) that a trend may run along.
+
+    Steering changes sign in a mirror, and speed stays as it is. A basis that favours such
+    directions lets left turns teach right ones.
+    """
+    yield _principal_axes(centred)
+    if mirror is not None:
+        leading = centred[:, : len(mirror)]
+        for weight in (-MIRROR_WEIGHT, MIRROR_WEIGHT):
+            axes = _principal_axes(leading + weight * leading[:, mirror])
+            yield np.pad(
+                axes + weight * axes[mirror], ((0, centred.shape[1] - len(mirror)), (0, 0))
+            )
+
+
+def _principal_axes(centred: np.ndarray) -> np.ndarray:
+    """An orthonormal basis (d, m) close to the leading principal subspace."""
     size = min(TREND_DIRECTIONS, *centred.shape)
     sketch = np.random.default_rng(0).standard_normal((len(centred), size), np.float32)
     axes = scipy.linalg.qr(centred.T @ sketch, mode="economic")[0]
-    return centre, scipy.linalg.qr(centred.T @ (centred @ axes), mode="economic")[0]
+    return scipy.linalg.qr(centred.T @ (centred @ axes), mode="economic")[0]
 
 
 def _fit_trend(
@@ -198,7 +219,9 @@ def _fit_trend(
     for fold in np.unique(folds):
         slopes, intercepts = solve(folds != fold)
         held_out[folds == fold] = scores[folds == fold] @ slopes + intercepts
-    best = (abs(held_out - column[:, None]) ** 2).sum(0).argmin()
+    squares = np.mean(abs(held_out - column[:, None]) ** 2, 0)
+    # Held-out blocks are mostly new places, where caution pays. But a robot returns to old ones.
+    best = np.flatnonzero(squares <= squares.min() + BOLDNESS * (squares[0] - squares.min()))[-1]
     slopes, intercepts = solve(slice(None))
     return held_out[:, best], slopes[:, best], intercepts[best]
 
