@@ -94,10 +94,20 @@ def test_too_little_to_test_is_explained(client):
     report = client.evaluate()
     assert report.samples == 0
     assert "there is one" in report.advice[0]
-    client.learn_many([shot(1, 0), shot(1, 0)], ["dog", "dog"])
+    client.learn(shot(1, 0), "dog")
     report = client.evaluate()
     assert report.samples == 2
-    assert "near-identical ones: dog." in report.advice[-1]
+    assert "to test: dog." in report.advice[-1]
+
+
+def test_a_fixed_camera_is_tested_with_a_warning(client):
+    pairs = [(kind, number) for kind in range(3) for number in range(15)]
+    labels = ["kind1"] + [f"kind{kind}" for kind, _ in pairs[1:]]
+    ids = client.learn_many([view(*pair) for pair in pairs], labels)
+    report = client.evaluate()
+    assert report.samples == 45
+    assert [suspect.id for suspect in report.suspects] == ids[:1]
+    assert any("near-identical in: " in advice for advice in report.advice)
 
 
 def test_vectors_score_as_their_overlap_allows(tmp_path):

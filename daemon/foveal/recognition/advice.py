@@ -20,9 +20,16 @@ _BETTER_FEATURES = {
 
 
 def advise(
-    report: Evaluation, labels: Mapping[int, str], untestable: Sequence[str], features: Features
+    report: Evaluation,
+    labels: Mapping[int, str],
+    untestable: Sequence[str],
+    uniform: Sequence[str],
+    features: Features,
 ) -> Iterator[str]:
-    """Sentences, the most useful first. `untestable` labels had nothing to be tested against."""
+    """Sentences, the most useful first.
+
+    `untestable` labels had nothing to be tested against, and `uniform` ones only their like.
+    """
     sizes = Counter(label for label in labels.values() if label != UNKNOWN_LABEL)
     if len(sizes) < 2:
         yield (
@@ -33,9 +40,11 @@ def advise(
     if report.samples and report.accuracy < POOR:
         yield from _remedies(report, sizes, features)
     if untestable:
+        yield f"Too few samples to test: {_listed(untestable)}. Add another picture of each."
+    if uniform:
         yield (
-            "Not tested, since each has one sample or only near-identical ones: "
-            f"{_listed(untestable)}. Add a different picture of each."
+            f"Nearly all samples are near-identical in: {_listed(uniform)}. "
+            "Their accuracy says little about other views."
         )
     if conflicts := [
         f"{copy.original} and {copy.id}"

@@ -20,6 +20,7 @@ from foveal.recognition.settings import RecognitionSettings
 from foveal_client.results import Confusion, Duplicate, Evaluation, Suspect
 
 CHUNK = 1024
+UNIFORM = 0.8
 SUSPICIOUS = 0.7
 """The confidence in another label from which a sample's own is doubted."""
 
@@ -48,12 +49,14 @@ class Survey:
 
         labelled = classes >= 0
         self._ids, classes = ids[labelled], classes[labelled]
-        _, heads, groups = np.unique(groups[labelled], return_index=True, return_inverse=True)
+        groups, uniform = _dissolve_uniform(groups[labelled], classes)
+        _, heads, groups = np.unique(groups, return_index=True, return_inverse=True)
         self._fold_of = stratified_folds(heads[groups], classes)
         # A label that lies in one fold is always learned and never tested, as are the negatives.
         spread = np.bincount(np.unique([classes, self._fold_of], axis=1)[0], minlength=len(numbers))
         named = {label: number for label, number in numbers.items() if label != UNKNOWN_LABEL}
         self._untestable = [label for label, number in named.items() if spread[number] < 2]
+        self._uniform = [label for label, number in named.items() if number in uniform]
         self._tested = np.isin(classes, list(named.values())) & (spread[classes] > 1)
         self._tested &= len(named) > 1
         folds = np.unique(self._fold_of[self._tested]).tolist()
@@ -98,7 +101,9 @@ class Survey:
             duplicates=[Duplicate(*pair) for pair in self._originals.items()],
             advice=[],
         )
-        report.advice += advise(report, self._labels, self._untestable, self._features)
+        report.advice += advise(
+            report, self._labels, self._untestable, self._uniform, self._features
+        )
         return report
 
     def _chunks(self, ids: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -106,3 +111,14 @@ class Survey:
             found, views = self._fetch(ids[start : start + CHUNK])
             if len(found):
                 yield found, views
+
+
+def _dissolve_uniform(groups: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, set[int]]:
+    """Break up each group that is nearly all of a class, which it would leave nothing to learn.
+
+    Gives the new groups (n,), and those classes.
+    """
+    (group, kind), counts = np.unique([groups, classes], axis=1, return_counts=True)
+    uniform = (counts > 1) & (counts > UNIFORM * np.bincount(classes)[kind])
+    alone = -1 - np.arange(len(groups))
+    return np.where(np.isin(groups, group[uniform]), alone, groups), set(kind[uniform].tolist())
