@@ -8,6 +8,8 @@ from contextlib import closing
 import pytest
 
 import foveal
+from foveal.store import backup
+from foveal.store.state import State
 from foveal_client import BadStore
 from support.daemon import Daemon
 from support.scenes import encoded, teach, view
@@ -73,6 +75,21 @@ def test_a_backup_taken_under_writes_is_a_whole_store(serve, tmp_path):
         labels = restored.status().labels
         assert labels["left"] == labels["right"] and labels["kind2"] == 4
         assert restored.recognize(view(2)).label == "kind2"
+
+
+def test_writes_neither_restart_a_backup_nor_enter_it(state, tmp_path, monkeypatch):
+    monkeypatch.setattr(backup, "PAGES_A_STEP", 8)
+    with foveal.open(state) as client:
+        before, copied = client.status().samples, []
+
+        def write(done, total):
+            assert done > max(copied, default=0)
+            copied.append(done)
+            client.learn(view(7))
+
+        backup.back_up(State(state), tmp_path / "copy", write)
+    with foveal.open(tmp_path / "copy") as client:
+        assert len(copied) > 2 and client.status().samples == before
 
 
 def test_check_tells_losses_from_repairs(state, command):

@@ -52,8 +52,8 @@ def backup(state: "State", out: Path, as_json: bool) -> None:
     """
     from foveal.store.backup import back_up
 
-    with progress("Copying"):
-        names = back_up(state, out.absolute())
+    with progress("Copying") as report:
+        names = back_up(state, out.absolute(), report)
     if as_json:
         return print_json({"state": str(state.root), "backup": str(out), "collections": names})
     say(f"Copied {counted(len(names), 'collection')} from {state.root} to {out}.")
