@@ -189,7 +189,8 @@ class Indexes:
 
     @property
     def problem(self) -> str | None:
-        problems = (up.failure or index.backlog.problem for index, up in self._upkeep.items())
+        problems = [up.failure or index.backlog.problem for index, up in self._upkeep.items()]
+        problems.append(self.search.patterns.problem if self.search else None)
         return next((str(problem) for problem in problems if problem), None)
 
     def close(self) -> None:

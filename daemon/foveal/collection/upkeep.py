@@ -1,5 +1,6 @@
 """The thread that does an index's lazy work, off the path of queries and writes."""
 
+import ctypes
 import errno
 import logging
 import threading
@@ -22,6 +23,9 @@ MOST_OVERTAKEN = 3
 """Settling ends after this many steps during which more writes came, or it might never end."""
 
 log = logging.getLogger(__name__)
+
+# glibc keeps the hundreds of megabytes that a rebuild frees, unless asked. Only it has this call.
+_trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", lambda keep: 0)
 
 
 class Upkeep:
@@ -108,6 +112,7 @@ class Upkeep:
         if self._stopping:
             return
         self.index.save()
+        _trim_heap(0)
         if self.index.backlog.moving and not overtaken:  # damage has just come to light
             return
         self._settled(self.index)
