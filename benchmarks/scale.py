@@ -17,7 +17,7 @@ from benchmarks.harness import Daemon, print_table, timed
 from benchmarks.tree_spaces import exact_neighbours, recall
 from foveal.images.features import features_named
 from foveal.recognition import Recogniser, RecognitionSettings
-from foveal.recognition.model import NEIGHBOURS
+from foveal.recognition.kernels import NEIGHBOURS
 from foveal.store import snapshot
 
 SIZES = (100_000, 1_000_000)

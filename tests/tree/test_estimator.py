@@ -10,6 +10,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from foveal import estimator
 from foveal.estimator import TreeClassifier
+from support.manual import follow
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
@@ -38,5 +39,6 @@ def test_labels_may_arrive_one_after_another_in_any_order():
     assert np.array_equal(streamed.predict(X), names)
 
 
-def test_the_docstring_is_true():
+def test_the_examples_are_true(tmp_path):
+    follow("docs/tree.md", tmp_path)
     assert doctest.testmod(estimator) == (0, 2)
