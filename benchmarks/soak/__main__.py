@@ -32,6 +32,7 @@ def main(trials, seed):
             print(f"{name}: {fault}", file=sys.stderr)
         counts = "; ".join(f"{count:,} {what}" for what, count in tally.counts.items())
         rows.append([name, counts, f"{seconds / 60:.1f}", len(tally.faults)])
+        print(f"{name}: {counts}; {len(tally.faults)} faults", file=sys.stderr)
     print_table(["Trial", "Counts", "Minutes", "Faults"], rows)
     sys.exit(any(row[-1] for row in rows))
 

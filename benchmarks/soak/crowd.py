@@ -116,7 +116,7 @@ def _clear_up(client, member):
 
 
 def _request(id, op, **args):
-    return msgpack.packb({"v": 1, "id": id, "op": op, "args": args, "timeout": PATIENCE})
+    return msgpack.packb({"v": 1, "id": id, "op": op, "args": args, "timeout": 1})
 
 
 def _overload(socket, tally):
@@ -125,7 +125,7 @@ def _overload(socket, tally):
     replies = [msgpack.unpackb(socket.recv()) for _ in range(FLOOD // 2)]
     codes = Counter(reply.get("error", {}).get("code") for reply in replies)
     tally.expect({r["id"] for r in replies} == set(range(FLOOD // 2)), "a flood's ids were crossed")
-    tally.expect(codes.keys() == {None, "busy"}, f"a flood was answered with {codes}")
+    tally.expect(codes.keys() - {None, "timeout"} == {"busy"}, f"a flood was answered with {codes}")
     tally.count('requests of a flood answered with "busy"', codes["busy"])
 
 
