@@ -18,7 +18,8 @@ def test_browsing_by_label(visit):
     page.get_by_label("Filter labels").fill("D1")
     listed = page.get_by_role("navigation", name="Labels").get_by_role("link")
     expect(listed).to_have_text(["All samples24", "kind18"])
-    listed.last.press("Enter")
+    for key in ("Tab", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
     expect(page.locator(".cell .name")).to_have_text(["kind1"] * 8)
     expect(listed.last).to_be_focused()
     page.go_back()

@@ -66,6 +66,13 @@ def test_choosing_a_collection_of_vectors(visit, fresh):
     expect(page.get_by_text("This collection holds vectors")).to_be_visible()
 
 
+def test_a_collection_that_has_gone(visit, daemon):
+    page = visit("recognise", daemon.client("gone"))
+    expect(page.get_by_role("alert")).to_contain_text("no collection 'gone'")
+    go(page, "Open another collection")
+    expect(page.locator("#pulse")).to_have_text("24 samples")
+
+
 def test_slow_work_shows_that_it_is_loading(visit):
     page, held = visit("recognise"), []
     page.route("**/call/routes?*", lambda request: held.append(request))

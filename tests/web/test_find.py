@@ -47,8 +47,23 @@ def test_a_part_of_a_sample_by_keyboard(visit):
     expect(best(page)).to_contain_text("at 25, 19")
     expect(page.get_by_label("Box width")).to_have_value("17")
     expect(best(page).locator(".distance")).to_have_text("0")
-    page.get_by_label("Skip its own image").press("Space")
+    page.get_by_label("Skip source").press("Space")
     expect(best(page).locator(".distance")).not_to_have_text("0")
+
+
+def test_a_box_by_touch(visit):
+    page = visit("find", viewport={"width": 360, "height": 700}, is_mobile=True, has_touch=True)
+    pick(page, "Choose a file", {"old.png": encoded(view(1, 3))})
+    area, finger = page.locator(".surface").bounding_box(), page.context.new_cdp_session(page)
+    for event, shares in (("touchStart", [0.25]), ("touchMove", [0.75]), ("touchEnd", [])):
+        points = [
+            {"x": area["x"] + share * area["width"], "y": area["y"] + share * area["height"]}
+            for share in shares
+        ]
+        finger.send("Input.dispatchTouchEvent", {"type": event, "touchPoints": points})
+    expect(best(page)).to_contain_text("3.png at 16, 12")
+    button(page, "Clear box").click()  # Chromium takes a tap so soon for the end of a fling
+    expect(page.get_by_text("Drag a box on the image")).to_be_visible()
 
 
 def test_a_refused_search_says_why(visit):

@@ -60,6 +60,13 @@ function showHealth() {
   fill(part("pulse"), trouble ? "Not connected" : [counted(status.samples, "sample"), pending]);
 }
 
+function showAbsence() {
+  const notice = failure(trouble);
+  if (trouble.code === "not_found" && location.search)
+    notice.append(h("a.button", { href: "./" }, "Open another collection"));
+  if (main.textContent !== notice.textContent) fill(main, notice);
+}
+
 function showCollections() {
   const option = (name) => h("option", { value: name, selected: name === status.collection }, name);
   fill(part("collections"), status.collections.map(option)).hidden = status.collections.length < 2;
@@ -87,7 +94,7 @@ acceptImages(() => ["recognise", "find", "tree"].includes(shown) || location.ass
 onChange(undefined, () => [status.collection, status.collections], showCollections);
 onChange(undefined, () => Object.keys(status.labels), suggestLabels);
 onStatus(undefined, () => {
-  if (!status) return fill(main, failure(trouble));
+  if (!status) return showAbsence();
   showHealth();
   if (!shown) show();
 });

@@ -27,11 +27,11 @@ export function boxPicker(image, changed) {
   const fields = ["x", "y", "width", "height"].map((name) =>
     h("input", { type: "number", min: 0, name, "aria-label": `Box ${name}`, onchange: typed }),
   );
-  const clear = h("button", { onclick: () => settle(null) }, "Clear");
+  const clear = h("button", { onclick: () => (settle(null), surface.focus()) }, "Clear box");
   let pause;
 
   function draw(box) {
-    outline.hidden = clear.disabled = !box;
+    outline.hidden = clear.hidden = !box;
     if (box) style(outline, placed(box, image));
     (box ?? [0, 0, image.width, image.height]).forEach((value, i) => (fields[i].value = value));
   }
@@ -103,5 +103,5 @@ export function boxPicker(image, changed) {
   const numbers = fields.map((field) =>
     h("label.number", h("span", field.name[0].toUpperCase()), field),
   );
-  return [h("div.stage", surface), h("div.row.numbers", numbers, clear)];
+  return { stage: [h("div.stage", surface), h("div.row.numbers", numbers)], clear };
 }

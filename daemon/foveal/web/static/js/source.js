@@ -18,7 +18,7 @@ export function sourceCard(signal, hint, changed) {
   onQuery(signal, () => {
     const focused = element.contains(document.activeElement);
     fill(element, query ? chosen(hint, changed) : invitation(signal));
-    if (focused) element.querySelector(".surface, button").focus();
+    if (focused) (element.querySelector(".surface") ?? element.querySelector("button")).focus();
     changed();
   });
   return element;
@@ -37,6 +37,7 @@ export function fileButton(name, text, takeMany) {
 }
 
 function chosen(hint, changed) {
+  const { stage, clear } = boxPicker(query, changed);
   const close = h(
     "button.bare",
     { "aria-label": "Put the image away", onclick: () => choose(null) },
@@ -47,10 +48,11 @@ function chosen(hint, changed) {
       "div.row.tight",
       h("h2.name", query.name),
       h("span.spacer"),
+      clear,
       fileButton("button", "Change"),
       close,
     ),
-    boxPicker(query, changed),
+    stage,
     h("p.faint", hint),
   ];
 }

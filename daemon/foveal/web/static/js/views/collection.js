@@ -1,9 +1,9 @@
 // Browsing the samples by label, and changing many at once.
 
 import { call } from "../api.js";
-import { fill, h, link } from "../dom.js";
+import { fill, h } from "../dom.js";
 import { askToForget, askToLearn, askToRelabel, onEdit } from "../edits.js";
-import { counted, sorted, whole } from "../format.js";
+import { counted, whole } from "../format.js";
 import { Grid } from "../grid.js";
 import { icon } from "../icons.js";
 import { actionButton, attempt, empty } from "../notices.js";
@@ -11,9 +11,9 @@ import { labelText, thumbnail } from "../parts.js";
 import { openSample } from "../sample.js";
 import { fileButton } from "../source.js";
 import { hasPictures, labelCount, onChange, status, trouble, unlabelledCount } from "../status.js";
+import { labelList } from "./labels.js";
 import { collectionHeading } from "./sections.js";
 
-const MOST_LABELS = 300;
 const IDS_AT_ONCE = 10000;
 const CAPTION = 28;
 
@@ -40,61 +40,6 @@ function addButton(name, label) {
     "span",
     hasPictures() && fileButton(name, "Add images", (files) => askToLearn(files, label)),
   );
-}
-
-// The view is built anew for each label; these keep the user's place in the list.
-const place = { search: "", scroll: [0, 0] };
-
-function labelList(signal, filter) {
-  const list = h("div.entries", {
-    onscroll: () => (place.scroll = [list.scrollLeft, list.scrollTop]),
-  });
-  const oninput = () => ((place.search = search.value), draw());
-  const search = h("input", {
-    type: "search",
-    placeholder: "Filter",
-    "aria-label": "Filter labels",
-    oninput,
-  });
-  const entry = (params, text, count, current) =>
-    h(
-      "a",
-      { href: link("collection", params), "aria-current": current },
-      text,
-      h("span.faint", whole(count)),
-    );
-
-  function draw() {
-    const wanted = place.search.toLowerCase();
-    const names = sorted(
-      Object.keys(status.labels).filter((name) => name.toLowerCase().includes(wanted)),
-    );
-    const focused = list.contains(document.activeElement) && document.activeElement.hash;
-    fill(
-      list,
-      entry(
-        {},
-        h("span.name", "All samples"),
-        status.samples,
-        filter.label === null && !filter.unlabelled,
-      ),
-      unlabelledCount() > 0 &&
-        entry({ unlabelled: 1 }, labelText(null), unlabelledCount(), filter.unlabelled),
-      names
-        .slice(0, MOST_LABELS)
-        .map((label) =>
-          entry({ label }, labelText(label), labelCount(label), label === filter.label),
-        ),
-      names.length > MOST_LABELS &&
-        h("p.faint", `Filter to see ${whole(names.length - MOST_LABELS)} more`),
-    );
-    if (focused) [...list.children].find((child) => child.hash === focused)?.focus();
-  }
-
-  search.value = place.search;
-  onChange(signal, () => [status.samples, status.labels], draw);
-  requestAnimationFrame(() => list.scrollTo(...place.scroll));
-  return h("nav.card.labels", { "aria-label": "Labels" }, search, list);
 }
 
 function samples(signal, filter) {

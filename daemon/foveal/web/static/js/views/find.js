@@ -97,7 +97,7 @@ function controls(search) {
     ),
     h("label.number", h("span", "Hits"), count("k")),
     h("label.number", h("span", "Per image"), count("per_image")),
-    h("label.check", exclude, "Skip its own image"),
+    h("label.check", exclude, "Skip source"),
   );
 }
 
