@@ -16,7 +16,7 @@ from foveal.server.porter import turning_away
 from foveal_client import __version__
 from support.daemon import FOVEAL, Daemon
 from support.manual import follow
-from support.scenes import view
+from support.scenes import encoded, view
 
 
 def test_help_lists_every_command_without_importing_numba(foveal):
@@ -126,6 +126,18 @@ def test_a_command_waits_for_a_starting_daemon_under_a_bar(daemon, tmp_path):
     unstarted.close()
     assert command.wait() == 0
     assert b"Waiting for the daemon" in shown and b"Up to date: 24 samples" in shown
+
+
+def test_a_command_without_a_deadline_ends_when_the_daemon_does(serve):
+    daemon = serve()
+    os.mkfifo(pipe := daemon.home / "pipe")
+    command = [*FOVEAL, "scan", pipe, "--size", "8x8"]
+    with subprocess.Popen(command, env=daemon.env, stderr=subprocess.PIPE) as process:
+        with pipe.open("wb") as scene:  # opens once the command has reached the daemon
+            daemon.kill()
+            scene.write(encoded(view(0)))
+        assert b"foveal serve FOLDER" in process.communicate()[1]
+    assert process.returncode == 1
 
 
 def test_the_manual(tmp_path):
