@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+import time
 from pathlib import Path
 
 import click
@@ -36,8 +37,9 @@ def drop_in(client, folder, images):
         (folder / label).mkdir()
         for number, picture in enumerate(images.only([label]).pictures):
             Image.fromarray(picture).save(folder / label / f"{number}.png", compress_level=1)
-        client.sync()
-    assert client.status().samples == len(images)
+        while client.status().labels.get(label) != images.labels.count(label):
+            time.sleep(0.1)
+    client.sync()
 
 
 def on_pixels(taught, asked, labels):

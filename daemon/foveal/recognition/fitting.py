@@ -11,7 +11,7 @@ from foveal.recognition.flaws import fit_foreign
 from foveal.recognition.folds import duplicate_groups, stratified_folds
 from foveal.recognition.inspection import Inspection, inspections
 from foveal.recognition.kernels import NEGATIVE, NEIGHBOURS, UNLABELLED
-from foveal.recognition.misfits import likely_classes
+from foveal.recognition.misfits import misfits
 from foveal.recognition.model import ANY, Model
 from foveal.recognition.samples import Samples
 from foveal.recognition.settings import RecognitionSettings
@@ -50,7 +50,7 @@ def fit(samples: Samples, features: Features, settings: RecognitionSettings) -> 
         calibrate(rehearsal, inspected, reach, accept),
         flaws,
         _defects(inspected, trials, classes),
-        _predictor(samples, folds, trials, settings.circular),
+        _predictor(samples, folds, trials, settings.circular, features.mirror),
         samples.ids,
         doubted,
     )
@@ -85,16 +85,14 @@ def _space_fitter(
         weighting = choose_weighting(pictures[distinct], classes[distinct], None, features)
     else:
         weighting = choose_weighting(pictures, classes, folds, features)
-    labelled = samples.classes > NEGATIVE
-    if labelled.any():
-        classes[labelled] = likely_classes(
-            pictures[labelled] * weighting.weights, classes[labelled]
-        )
+    doubted = samples.classes > NEGATIVE
+    doubted[doubted] = misfits(pictures[doubted] * weighting.weights, classes[doubted])
 
     def space_of(mask: np.ndarray) -> Space:
+        mask = mask & ~doubted if (mask & ~doubted).any() else mask
         return discriminant_space(samples.vectors(mask), classes[mask].repeat(views), weighting)
 
-    return space_of, samples.ids[labelled & (classes != samples.classes)]
+    return space_of, samples.ids[doubted]
 
 
 def _classes_to_part(samples: Samples, circular: Mapping[str, float]) -> np.ndarray:
@@ -121,11 +119,17 @@ def _unit(rows: np.ndarray) -> np.ndarray:
 
 
 def _predictor(
-    samples: Samples, folds: np.ndarray, trials: Trials, circular: Mapping[str, float]
+    samples: Samples,
+    folds: np.ndarray,
+    trials: Trials,
+    circular: Mapping[str, float],
+    mirror: np.ndarray | None,
 ) -> Predictor:
     if not any(samples.values):
         return Predictor(circular)
     neighbours = np.full((len(folds), NEIGHBOURS), -1)
     gaps = np.full(neighbours.shape, np.inf)
     neighbours[trials.rows], gaps[trials.rows] = trials.neighbours, trials.gaps
-    return Predictor.fit(circular, samples.views[:, 0], samples.values, folds, neighbours, gaps)
+    return Predictor.fit(
+        circular, samples.views[:, 0], samples.values, folds, neighbours, gaps, mirror
+    )

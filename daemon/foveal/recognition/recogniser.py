@@ -193,7 +193,7 @@ class Recogniser:
         values = [self._roster.values.get(id, {}) for id in fitted.tolist()]
         kinds = classes[ids.searchsorted(fitted)]
         samples = Samples(fitted, as_rows(views[order]), kinds, values, len(ids) / len(chosen))
-        root = self._new_root(fit(samples, self.features, self.settings), examples)
+        root = self._new_root(fit(samples, self.features, self.settings), examples, len(ids))
         present = np.zeros(len(ids), bool)
         for found, views in self._fetched(ids):
             rows = ids.searchsorted(found)
@@ -232,8 +232,10 @@ class Recogniser:
                 root.model_remembers |= bool(np.isin(missing, root.model.fitted).any())
             self._root = root
 
-    def _new_root(self, model: Model, views: np.ndarray) -> Root:
-        return Root(model, tree.Tree(len(model.space.axes), self.settings.tree), views.shape[1])
+    def _new_root(self, model: Model, views: np.ndarray, count: int = 0) -> Root:
+        room = 2 * count * views.shape[1]  # until the next root, and free until it is written
+        empty = tree.Tree(len(model.space.axes), self.settings.tree, capacity=room)
+        return Root(model, empty, views.shape[1])
 
     @property
     def scale(self) -> float:

@@ -18,7 +18,7 @@ from foveal.recognition.inspection import Inspection
 from foveal.recognition.kernels import NEGATIVE
 from foveal.recognition.trials import Rehearsal
 
-DISTINCT = 0.9
+DISTINCT = 0.8
 """Samples left out of the fit count as new views if this share of the fitted ones are distinct."""
 
 

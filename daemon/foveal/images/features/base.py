@@ -16,6 +16,8 @@ class Features(ABC):
     """The lengths of the vector's parts, if it has parts that are worth weighting separately."""
     cells: np.ndarray | None = None
     """For each feature, the cell of a grid over the picture that it describes, or -1."""
+    mirror: np.ndarray | None = None
+    """For each of the leading features, the one that it trades places with in a mirror image."""
     reach = 0.5
     """How far apart two views of one thing may lie, as a share of a vector's length.
 

@@ -38,6 +38,12 @@ def cells() -> np.ndarray:
     return np.concatenate([np.tile(grid, DIRECTIONS), histograms, grid, [-1], grid, grid])
 
 
+def mirror() -> np.ndarray:
+    """Where each feature of the edges goes when the picture is flipped left to right."""
+    edges = np.arange(BLOCKS[0]).reshape(DIRECTIONS, GRID, GRID)
+    return edges[(DIRECTIONS // 2 - np.arange(DIRECTIONS)) % DIRECTIONS, :, ::-1].ravel()
+
+
 def as_channels(pixels: np.ndarray) -> np.ndarray:
     """A picture as the one array type that the kernels are compiled for: read-only (h, w, c)."""
     view = np.ascontiguousarray(pixels, np.uint8).reshape(*pixels.shape[:2], -1)

@@ -15,6 +15,7 @@ class AutoFeatures(Features):
 
     blocks = kernels.BLOCKS
     cells = kernels.cells()
+    mirror = kernels.mirror()
     reach = 0.3
     burst = 0.12
 
@@ -30,6 +31,7 @@ class PixelFeatures(Features):
 
     SIDE = 40
     cells = np.add.outer(np.arange(SIDE) // 4 * (SIDE // 4), np.arange(SIDE) // 4).ravel()
+    mirror = np.arange(SIDE * SIDE).reshape(SIDE, SIDE)[:, ::-1].ravel()
     reach = 0.2
     burst = 0.08
     copy = 0.013

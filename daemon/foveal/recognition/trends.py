@@ -1,0 +1,125 @@
+"""A value as a function of the features: linear overall, with a bump around each landmark.
+
+The linear part carries over to new places, and the bumps remember old ones. Together they are
+kernel ridge regression. Values are complex numbers, so that angles need no case of their own.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import scipy.linalg
+
+DIRECTIONS = 192
+LANDMARKS = 768
+MIRROR_WEIGHT = 0.45
+WHITENING, WHITENED_AXES = 0.25, 30
+NARROWNESS = 2.0
+"""A bump falls to exp(-2 * this) at the usual distance between two samples."""
+RIDGES = (1e3, 10, 3, 1, 0.3, 0.1, 0.03)
+"""Penalties to try, in units of the total variance. The first leaves only the mean."""
+BOLDNESS = 0.12
+"""The share of the best gain on a constant that is given up for a lighter penalty."""
+MOST_LOCAL, WELL_EXPLAINED = 0.8, 0.4
+"""The bumps take this share of what the line misses, if that explains this share of the value."""
+
+
+class Basis(NamedTuple):
+    centre: np.ndarray
+    axes: np.ndarray
+    """(d, m), over the leading d features. The scores along them have a total variance of 1."""
+    landmarks: np.ndarray
+    """(landmarks, m + 1): scores, then minus half their squared length."""
+
+    def scores(self, vectors: np.ndarray) -> np.ndarray:
+        return (vectors[..., : len(self.centre)] - self.centre) @ self.axes
+
+    def bumps(self, scores: np.ndarray) -> np.ndarray:
+        halves = scores @ self.landmarks[:, :-1].T + self.landmarks[:, -1]
+        halves -= np.square(scores).sum(-1, keepdims=True) / 2
+        return np.exp(2 * NARROWNESS * np.minimum(halves, 0))
+
+    def terms(self, vectors: np.ndarray) -> np.ndarray:
+        """What a trend's weights multiply: scores, then bumps."""
+        scores = self.scores(vectors)
+        return np.concatenate([scores, self.bumps(scores)], -1)
+
+
+class Line(NamedTuple):
+    """A linear fit, as tried on held-out blocks of time."""
+
+    held_out: np.ndarray
+    ridge: float
+    error: float
+    """The mean squared error, as a share of a constant's."""
+
+
+def bases(vectors: np.ndarray, mirror: np.ndarray | None) -> Iterator[Basis]:
+    """Steering changes sign in a mirror, and speed stays as it is.
+
+    A basis that favours the features that do likewise lets left turns teach right ones.
+    """
+    centre = vectors.mean(0, dtype=np.float32)
+    centred = vectors - centre
+    choices = [_principal_axes(centred)]
+    if mirror is not None:
+        leading = centred[:, : len(mirror)]
+        for weight in (-MIRROR_WEIGHT, MIRROR_WEIGHT):
+            axes = _principal_axes(leading + weight * leading[:, mirror])
+            choices.append(axes + weight * axes[mirror])
+    for axes in choices:
+        scores = centred[:, : len(axes)] @ axes
+        scale = np.float32(np.sqrt(scores.var(0, dtype=float).sum()) or 1)
+        chosen = scores[:: -(-len(scores) // LANDMARKS)] / scale
+        landmarks = np.column_stack([chosen, -np.square(chosen).sum(1) / 2])
+        yield Basis(centre[: len(axes)], axes / scale, landmarks)
+
+
+def _principal_axes(centred: np.ndarray) -> np.ndarray:
+    """Directions (d, m) close to the principal ones, with the strongest turned down."""
+    size = min(DIRECTIONS, *centred.shape)
+    centred = centred / (np.abs(centred).max() or 1)
+    sketch = np.random.default_rng(0).standard_normal((len(centred), size), np.float32)
+    axes = scipy.linalg.qr(centred.T @ sketch, mode="economic")[0]
+    axes = scipy.linalg.qr(centred.T @ (centred @ axes), mode="economic")[0]
+    scores = (centred @ axes).astype(np.float64)
+    variances, turn = np.linalg.eigh(scores.T @ scores)
+    floor = max(variances[-min(WHITENED_AXES, size)], 1e-3 * variances[-1], 1e-30)
+    return (axes @ turn * (variances / floor + 1) ** -WHITENING).astype(np.float32)
+
+
+def try_line(scores: np.ndarray, column: np.ndarray, folds: np.ndarray) -> Line:
+    """Ridge regression of `column` (n,) on `scores` (n, m), with a penalty from RIDGES."""
+    scores = scores.astype(np.float64)
+    held_out = np.empty((len(column), len(RIDGES)), complex)
+    for fold in np.unique(folds):
+        rest = folds != fold
+        centre, mean = scores[rest].mean(0), column[rest].mean()
+        centred = scores[rest] - centre
+        variances, axes = np.linalg.eigh(centred.T @ centred)
+        along = axes.T @ (centred.T @ (column[rest] - mean))
+        slopes = axes @ (along[:, None] / (variances[:, None] + RIDGES))
+        held_out[~rest] = (scores[~rest] - centre) @ slopes + mean
+    errors = np.mean(abs(held_out - column[:, None]) ** 2, 0)
+    errors /= errors[0] or 1
+    # Held-out blocks are mostly new places, where caution pays. But a robot returns to old ones.
+    best = np.flatnonzero(errors <= errors.min() + BOLDNESS * (errors[0] - errors.min()))[-1]
+    return Line(held_out[:, best], RIDGES[best], errors[best])
+
+
+def fit_trend(basis: Basis, vectors: np.ndarray, column: np.ndarray, line: Line) -> np.ndarray:
+    """(2, terms + 1): the real and imaginary parts' weights, then their intercepts.
+
+    To a line, what happens only at one place is noise. So the bumps are given a share of its
+    penalty, unless the value seems to have little to do with the images.
+    """
+    local = MOST_LOCAL * min(max((1 - line.error) / WELL_EXPLAINED, 1e-3), 1)
+    terms = basis.terms(vectors).astype(np.float64)
+    overlaps = basis.bumps(basis.landmarks[:, :-1]) + 1e-2 * np.eye(len(basis.landmarks))
+    prior = scipy.linalg.block_diag(np.eye(basis.axes.shape[1]), overlaps / (local * line.ridge))
+    targets = np.column_stack([column.real, column.imag])
+    centre, mean = terms.mean(0), targets.mean(0)
+    terms -= centre
+    system = terms.T @ terms + (1 - local) * line.ridge * prior
+    weights = np.linalg.solve(system, terms.T @ (targets - mean))
+    return np.vstack([weights, mean - centre @ weights]).T.copy()
