@@ -64,10 +64,53 @@ def test_every_option_equals_brute_force(seed, metric, route):
         assert not found.truncated
     unlimited = find(images, Query(pattern, None, **options)).hits
     assert_same(unlimited, everything)
-    if unlimited:
-        farthest = unlimited[len(unlimited) // 2].distance
+    # The tightest limit is the hardest test of the bounds.
+    for farthest in [hit.distance for hit in unlimited[:: len(unlimited) // 2 + 1]]:
         within = [hit for hit in unlimited if hit.distance <= farthest]
         for k in None, 2:
             found = find(images, Query(pattern, k, max_distance=farthest, **options))
             assert found.hits == within[:k]
             assert found.truncated == (len(found.hits) < len(within))
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_a_mass_of_ties_breaks_by_id_and_then_by_place(metric, route):
+    stripes = np.tile(np.array([0, 255], np.uint8), (150, 80))
+    images = {9: stripes, 4: stripes[:, 1:], 6: np.zeros((150, 160), np.uint8), 2: stripes}
+    pattern = stripes[:40, :40].copy()
+    for flaw in 0, 90:
+        pattern[3, 4] = flaw
+        query = Query(pattern, 2, metric, per_image=1)
+        hits = find(images, query, threads=2).hits
+        assert [hit[:3] for hit in hits] == [(2, 0, 0), (4, 1, 0)]
+        assert hits[0].distance == hits[1].distance
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("shape", [(3000, 4000), (2100, 9), (9, 40_000), (2048, 300)])
+def test_a_huge_pattern_of_extremes_overflows_nothing(shape, metric, route):
+    if shape == (3000, 4000) and route != "bounds":
+        shape = 700, 900
+    rng = np.random.default_rng(0)
+    image = np.full(np.add(shape, (2, 3)), 255, np.uint8)
+    image[rng.integers(0, shape[0], 3000), rng.integers(0, shape[1], 3000)] = 0
+    pattern = image[1:-1, 2:-1]
+    first, second = find({1: 255 - image, 2: image}, Query(pattern, metric=metric)).hits
+    assert first == (2, 2, 1, *shape[::-1], 1.0, 0.0)
+    window = 255 - image[second.y :, second.x :][: shape[0], : shape[1]]
+    if metric == "l2":
+        assert second.distance == np.sqrt(255**2 * np.count_nonzero(window != pattern))
+    else:
+        assert second.distance == pytest.approx(1 - np.corrcoef(window.flat, pattern.flat)[0, 1])
+
+
+def test_a_flat_window_is_no_correlation_hit(route):
+    pattern = picture(np.random.default_rng(0), 20, 20, "noise")
+    flat = {grey: np.full((60, 70), grey, np.uint8) for grey in (0, 7, 255)}
+    assert find(flat, Query(pattern, metric="correlation", per_image=2)).hits == []
+
+
+def test_scales_that_cannot_be_searched_are_passed_over():
+    image = picture(np.random.default_rng(0), 30, 30, "noise")
+    query = Query(image[:20, :20], metric="correlation", scales=(0.01, 1, 5))
+    assert find({1: image}, query).hits == [(1, 0, 0, 20, 20, 1.0, 0.0)]

@@ -139,7 +139,7 @@ class Pattern:
             high, stage["cones"] = low, len(self._cones)
             self._cones = np.concatenate([self._cones, cones])
         else:
-            low, high = templates.intervals(blocks[:, 0], 0 if ranged else 0.5)
+            low, high = templates.intervals(blocks, 0 if ranged else 0.5)
         if kind == APEX:
             stage["template"] = len(self._probes)
             self._probes = np.concatenate([self._probes, templates.for_apex(low[0], high[0], gap)])

@@ -48,9 +48,13 @@ def phases(blocks: Blocks, block: int, lanes: int, spacing: int, rows: int, colu
 
 
 def intervals(blocks: Blocks, margin: float) -> tuple[Cells, Cells]:
-    """The lower and upper ends, rounded outward. `margin` allows for the image's own rounding."""
-    slack = np.float32([margin, margin + 0.002]) if margin == 0 else np.float32(margin + 0.002)
-    low, high = np.fmax(np.floor(blocks - slack), 0), np.fmin(np.ceil(blocks + slack), 65535)
+    """For (lanes, phases, rows, columns, 2): the lower and upper ends, rounded outward.
+
+    `margin` allows for the image's own rounding.
+    """
+    slack = np.array([margin, margin + 0.002], np.float32)
+    low = np.fmax(np.floor(blocks.min(axis=1) - slack), 0)
+    high = np.fmin(np.ceil(blocks.max(axis=1) + slack), 65535)
     return _cells(low.astype(np.uint16)), _cells(high.astype(np.uint16))
 
 
