@@ -1,5 +1,6 @@
 """The driver's hold on one node: a thread that keeps its shard alive and stocked."""
 
+import textwrap
 import threading
 import time
 from contextlib import suppress
@@ -49,7 +50,7 @@ class Node:
                 while not self.gone.is_set():
                     self._stock()
             except (RayError, OSError) as error:
-                reason = str(error).strip().splitlines()[-1]
+                reason = textwrap.shorten(str(error).strip().rpartition("\n")[2], 200)
                 self.trouble = f"the shard on {self._address} failed: {reason}"
             self.serving = set()
             ray.kill(self.shard)
