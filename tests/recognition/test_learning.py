@@ -157,3 +157,12 @@ def test_any_history_of_vectors_is_answered_truly(memory, seed):
             if length > 2:  # on a line, another sample may be as good as identical
                 assert verdict.known == (labels[id] != "_unknown")
                 assert verdict.label == labels[id] or labels[id] in (None, "_unknown")
+
+
+def test_a_nodes_first_picture_is_what_varies_most(memory, random):
+    learner, pattern = memory("pixels"), view(0, size=(40, 40))[..., 0]
+    shades = random.uniform(0.2, 1, (12, 1, 1))
+    learner.learn((shades * pattern).astype(np.uint8), ["a", "b"] * 6)
+    learner.sync()
+    drawn = learner.recogniser.node(learner.recogniser.nodes()[0].id).pictures["MEF 1"]
+    assert abs(np.corrcoef(drawn.ravel(), pattern.ravel())[0, 1]) > 0.99

@@ -268,16 +268,8 @@ class Recogniser:
         ids, firsts = np.unique(view.keys // root.views, return_index=True)
         space, pictures = root.model.space, {}
         if len(ids) and self.features.picture(space.mean) is not None:
-            found, views = self._fetch(ids[:: len(ids) // 256 + 1])
-            shown = {}
-            if len(found):
-                shown["mean"] = mean = mean_of(views[:, 0])
-                # The node's own MEF lie in the whitened root space, and look like noise.
-                expressive = principal_axes(views[:, 0] - mean, 5)[: len(found) - 1]
-                for name, directions in (("MEF", expressive), ("MDF", view.mdf[:5] @ space.axes)):
-                    shown |= {f"{name} {i}": d for i, d in enumerate(directions, 1)}
-            drawn = {name: self.features.picture(vector) for name, vector in shown.items()}
-            pictures = {name: picture for name, picture in drawn.items() if picture is not None}
+            _, views = self._fetch(ids[:: len(ids) // 256 + 1])
+            pictures = _pictures(self.features, views[:, 0], view.mdf @ space.axes)
         return NodeView(ids, view.points[firsts], pictures)
 
     def _tree(self) -> tree.Tree:
@@ -317,6 +309,19 @@ def _check_length(root: Root, vectors: np.ndarray) -> None:
     length, given = len(root.model.space.mean), vectors.shape[-1]
     if given != length:
         raise BadRequest(f"this collection's vectors have {length} numbers, not {given}")
+
+
+def _pictures(features: Features, vectors: np.ndarray, mdf: np.ndarray) -> dict[str, np.ndarray]:
+    """The mean and leading directions of a node with these samples (n, d)."""
+    if not len(vectors):
+        return {}
+    shown = {"mean": mean_of(vectors)}
+    # The node's own MEF lie in the whitened root space, and look like noise.
+    mef = principal_axes(vectors - shown["mean"], 5)[: len(vectors) - 1]
+    for name, directions in (("MEF", mef), ("MDF", mdf[:5])):
+        shown |= {f"{name} {i}": direction for i, direction in enumerate(directions, 1)}
+    drawn = {name: features.picture(vector) for name, vector in shown.items()}
+    return {name: picture for name, picture in drawn.items() if picture is not None}
 
 
 def _some_views(views: np.ndarray, most: int) -> np.ndarray:

@@ -17,8 +17,10 @@ from foveal.recognition import kernels
 DIMENSION = 128
 EXPRESSIVE = 256
 """How many principal directions the discriminants are sought among."""
-FLOOR = 0.05
-"""The squared weight of a direction that separates nothing. One that separates well has 1 more."""
+FLOOR = 0.18
+"""The squared weight of a direction that separates nothing. One that separates well has 1 more.
+
+Shrinkage lowers it, since it lowers every separation."""
 LIFT = 0.5
 
 
@@ -71,9 +73,10 @@ def discriminant_space(vectors: np.ndarray, classes: np.ndarray, weighting: Weig
     whitening = directions / np.sqrt(variances + base)
     # The small share of `total` orders the directions that no class mean lies along.
     separations, directions = np.linalg.eigh(whitening.T @ (1.001 * total - within) @ whitening)
-    emphasis = np.sqrt(separations / (1 + separations) + FLOOR)
+    floor = FLOOR / (1 + shrinkage) ** 2
+    emphasis = np.sqrt(separations / (1 + separations) + floor)
     mixing = (whitening @ directions * emphasis * np.sqrt(base)).T[::-1][:DIMENSION]
-    sketch = _sketch(principal) * np.sqrt(FLOOR)
+    sketch = _sketch(principal) * np.sqrt(floor)
     axes = as_rows(np.vstack([mixing @ principal, sketch]))
     # In few dimensions an angle says too little, so the lift is raised there.
     lift = LIFT * max(1, 32 / len(mean)) * np.sqrt(np.square(centred @ axes.T).sum(1).mean())

@@ -18,10 +18,8 @@ NARROWNESS = 2.0
 """A bump falls to exp(-2 * this) at the usual distance between two samples."""
 RIDGES = (1e3, 10, 3, 1, 0.3, 0.1, 0.03)
 """Penalties to try, in units of the total variance. The first leaves only the mean."""
-BOLDNESS = 0.12
-"""The share of the best gain on a constant that is given up for a lighter penalty."""
-MOST_LOCAL, WELL_EXPLAINED = 0.8, 0.4
-"""The bumps take this share of what the line misses, if that explains this share of the value."""
+BUMP_VARIANCE, WELL_EXPLAINED = 3.0, 0.4
+"""The bumps may vary this much more than the noise, once a line explains this share of a value."""
 
 
 class Basis(NamedTuple):
@@ -52,6 +50,8 @@ class Line(NamedTuple):
     ridge: float
     error: float
     """The mean squared error, as a share of a constant's."""
+    credit: float
+    """From 0 to 1: how far to go with the line, rather than with the mean."""
 
 
 def bases(vectors: np.ndarray, mirror: np.ndarray | None) -> Iterator[Basis]:
@@ -100,26 +100,32 @@ def try_line(scores: np.ndarray, column: np.ndarray, folds: np.ndarray) -> Line:
         along = axes.T @ (centred.T @ (column[rest] - mean))
         slopes = axes @ (along[:, None] / (variances[:, None] + RIDGES))
         held_out[~rest] = (scores[~rest] - centre) @ slopes + mean
-    errors = np.mean(abs(held_out - column[:, None]) ** 2, 0)
-    errors /= errors[0] or 1
-    # Held-out blocks are mostly new places, where caution pays. But a robot returns to old ones.
-    best = np.flatnonzero(errors <= errors.min() + BOLDNESS * (errors[0] - errors.min()))[-1]
-    return Line(held_out[:, best], RIDGES[best], errors[best])
+    squares = abs(held_out - column[:, None]) ** 2
+    best = squares.sum(0).argmin()
+    # A gain that only some of the blocks show is likely to be luck, or to stay in those blocks.
+    gains = np.bincount(np.unique_inverse(folds)[1], squares[:, 0] - squares[:, best])
+    luck = gains.var(ddof=1) / len(gains) / (gains.mean() ** 2 or 1)
+    credit = max(1 - luck, 0)
+    credited = credit * held_out[:, best] + (1 - credit) * held_out[:, 0]
+    error = np.sum(abs(credited - column) ** 2) / (squares[:, 0].sum() or 1)
+    return Line(credited, RIDGES[best], error, credit)
 
 
 def fit_trend(basis: Basis, vectors: np.ndarray, column: np.ndarray, line: Line) -> np.ndarray:
     """(2, terms + 1): the real and imaginary parts' weights, then their intercepts.
 
-    To a line, what happens only at one place is noise. So the bumps are given a share of its
-    penalty, unless the value seems to have little to do with the images.
+    Held-out blocks are mostly new places, and cannot tell what the bumps are worth. So they are
+    trusted as far as the line shows that the value depends on the images at all.
     """
-    local = MOST_LOCAL * min(max((1 - line.error) / WELL_EXPLAINED, 1e-3), 1)
+    trust = min(max((1 - line.error) / WELL_EXPLAINED, 0.03), 1) ** 2
     terms = basis.terms(vectors).astype(np.float64)
     overlaps = basis.bumps(basis.landmarks[:, :-1]) + 1e-2 * np.eye(len(basis.landmarks))
-    prior = scipy.linalg.block_diag(np.eye(basis.axes.shape[1]), overlaps / (local * line.ridge))
+    prior = scipy.linalg.block_diag(
+        line.ridge * np.eye(basis.axes.shape[1]), overlaps / (trust * BUMP_VARIANCE)
+    )
     targets = np.column_stack([column.real, column.imag])
     centre, mean = terms.mean(0), targets.mean(0)
     terms -= centre
-    system = terms.T @ terms + (1 - local) * line.ridge * prior
-    weights = np.linalg.solve(system, terms.T @ (targets - mean))
+    system = terms.T @ terms + prior
+    weights = line.credit * np.linalg.solve(system, terms.T @ (targets - mean))
     return np.vstack([weights, mean - centre @ weights]).T.copy()
