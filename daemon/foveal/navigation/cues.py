@@ -75,7 +75,7 @@ class Looks:
         ]
         middle, spread = _middle_and_spread(np.array(chance))
         # Within limits, since the frames of a short or monotonous route are not unrelated.
-        self._chance = min(max(middle, 0.07), 0.14), min(max(spread, 0.022), 0.04)
+        self._chance = min(max(middle, 0.07), 0.16), min(max(spread, 0.022), 0.055)
 
     def prepare(self, look: np.ndarray) -> Sight:
         [pattern], [sketch] = kernels.whiten(look[None], *self._whitening)

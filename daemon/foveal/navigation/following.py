@@ -15,11 +15,11 @@ from foveal.navigation.cues import Sight
 from foveal.navigation.route import Match, Route
 from foveal.navigation.view import View
 
-LEAVING = 0.06
+LEAVING = 0.05
 """The chance, at each new view, that the robot is no longer where it was heading."""
 RETURNING, ENTERING = 0.05, 0.2
 """The chances that a lost robot is where it was heading after all, or anywhere on the route."""
-LEAST_BAR, LOST_BAR = 1.2, 2.8
+LEAST_BAR, LOST_BAR = 1.3, 2.5
 """The score that a view must pass to speak for the route. A lost robot has the higher bar."""
 BAR_SHARE, POOR_SCORE, BEST_SCORE = 0.6, 2.3, 14
 """The bar rises by this share of the usual score, from a poor one to the best."""
@@ -27,8 +27,10 @@ SLOPE = 2.0
 """A score less the bar, times this, is a log likelihood ratio."""
 NEAR_SLOPE, FAR_SLOPE = 0.5, 1.0
 """Likewise among places. Neighbours' scores err alike from view to view, so they count for less."""
-LEARNING = 0.15
-"""The weight of the latest view in the robot's pace and usual score."""
+APART, RIVALS = 5, 10.0
+"""Places this far from the best are its rivals. The world has so many like each of them."""
+LEARNING, FORGETTING = 0.15, 0.03
+"""The weight of the latest view in the pace and the usual score; and in that score when lost."""
 PROPOSALS, FEW_PROPOSALS = 40, 8
 SEARCH_EVERY = 4
 """A robot that is sure of its place makes a small search at every so many steps."""
@@ -70,12 +72,13 @@ def locate(route: Route, belief: Belief, view: View) -> tuple[Location, Belief]:
         found = min(found, belief.found)
         belief = replace(belief, found=found, age=age)
     else:
-        score = min(max(matches[best].whether, 0), BEST_SCORE) if found >= 0.5 else FAIR_SCORE
+        score = min(max(matches[best].whether, 0), BEST_SCORE)
+        score, rate = (score, LEARNING) if found >= 0.5 else (FAIR_SCORE, FORGETTING)
         belief = Belief(
             guesses=[(route.middles[place], chance) for place, chance in likeliest],
             found=found,
             pace=_adapt(belief.pace, guesses, best, count, LEARNING * found * agreement),
-            usual_score=belief.usual_score + LEARNING * (score - belief.usual_score),
+            usual_score=belief.usual_score + rate * (score - belief.usual_score),
             age=age,
             landmark=sights[0].fine.tobytes(),
         )
@@ -135,7 +138,11 @@ def _weigh(
     heading = tracking * math.exp(SLOPE * (entry - bar)) + loose * RETURNING
     ahead = heading * sum(chance * ratios[place] for place, chance in expected.items())
     on_route = ahead + loose * ENTERING / count * sum(ratios.values())
-    return on_route / (on_route + loose * (1 - RETURNING - ENTERING)), ahead / on_route
+    # The route's other places stand for the look-alikes that there may be elsewhere.
+    top = max(ratios, key=ratios.__getitem__)
+    rivals = sum(r for p, r in ratios.items() if APART < (p - top) % count < count - APART)
+    elsewhere = loose * (1 - RETURNING - ENTERING) * (1 + RIVALS * rivals / count)
+    return on_route / (on_route + elsewhere), ahead / on_route
 
 
 def _likeliest(
