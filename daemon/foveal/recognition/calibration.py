@@ -60,9 +60,9 @@ def threshold_between(known: np.ndarray, strangers: np.ndarray, accept: float) -
     """Lets `accept` of `known` distances in, and more where that admits none of the `strangers`."""
     # So few trials fix the share only to within this. Inside that range, the strangers decide.
     doubt = min(math.sqrt(accept * (1 - accept) / len(known)), (1 - accept) / 2, accept / 2)
-    low, high = limit(known, accept - doubt / 2), limit(known, accept + doubt / 2)
     if not len(strangers):
-        return high
+        return limit(known, accept + doubt / 2)
+    low, high = limit(known, accept - doubt / 2), limit(known, accept + doubt / 5)
     nearest = float(np.quantile(strangers, 0.015))
     return max(low, min(nearest, high), CLEARANCE * nearest * _strictness(accept) ** 3)
 

@@ -15,7 +15,7 @@ from foveal.recognition.calibration import (
     threshold_between,
 )
 from foveal.recognition.inspection import Inspection
-from foveal.recognition.kernels import NEGATIVE
+from foveal.recognition.kernels import NEGATIVE, NEIGHBOURS
 from foveal.recognition.trials import Rehearsal
 
 DISTINCT = 0.8
@@ -39,7 +39,10 @@ def calibrate(
     distances = trials.distance[known]
     if several := (kinds > NEGATIVE).sum() > 1:
         unfitted = rehearsal.samples.thinning if sizes.sum() > DISTINCT * len(classes) else 1
-        distances *= (trials.kin[known] / (sizes[rows] * unfitted)) ** rehearsal.gain()
+        kin, full = trials.kin[known], sizes[rows] * unfitted
+        # What was gained by filling the neighbourhood with kin ends once it is full.
+        full = np.where(kin < 1.5 * NEIGHBOURS, np.clip(NEIGHBOURS, kin, full), full)
+        distances *= (kin / full) ** rehearsal.gain()
     scales, trial_scales = class_scales(distances, rows, sizes)
 
     strangers = np.empty(0)
