@@ -13,6 +13,7 @@ SCENE = (480, 640)
 FACE = (112, 92)
 SCENES = 20
 FACES = 3
+# A name: how far the sizes stray, and whether half of the people are strangers.
 CASES = {
     "At the given size": (0.0, False),
     "Up to 15% larger or smaller": (0.15, False),

@@ -8,26 +8,26 @@ from foveal.images.features import features_named
 from foveal.recognition import Recogniser, RecognitionSettings
 
 
+def recogniser_of(features, views, labels):
+    """A recogniser with default settings that has learned the `views` (n, v, d)."""
+    recogniser = Recogniser(features, RecognitionSettings(), lambda ids: (ids, views[ids]))
+    recogniser.add(np.arange(len(views)), views, labels, [{}] * len(views))
+    while recogniser.rebuild(idle=True):
+        pass
+    return recogniser
+
+
 class Learned:
-    """A recogniser with default settings that has learned some images."""
+    """The root space that some images give."""
 
     def __init__(self, images, labelled=True):
-        self.features = features_named("auto")
-        views = np.array([self.features.views(picture) for picture in images.pictures])
-        self.recogniser = Recogniser(
-            self.features, RecognitionSettings(), lambda ids: (ids, views[ids])
-        )
+        self._features = features_named("auto")
+        views = np.array([self._features.views(picture) for picture in images.pictures])
         labels = images.labels if labelled else [None] * len(views)
-        self.recogniser.add(np.arange(len(views)), views, labels, [{}] * len(views))
-        while self.recogniser.rebuild(idle=True):
-            pass
-
-    def describe(self, images):
-        return np.array([self.features.describe(picture) for picture in images.pictures])
+        self._space = recogniser_of(self._features, views, labels)._root.model.space
 
     def points(self, images):
-        """Where the images lie in the root space."""
-        return self.recogniser._root.model.space.project(self.describe(images))
+        return self._space.project(np.array(list(map(self._features.describe, images.pictures))))
 
 
 def principal_components(vectors, queries, count):

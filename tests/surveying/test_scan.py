@@ -106,7 +106,7 @@ def test_vectors_cannot_be_scanned(tmp_path):
 def test_a_scan_stops_at_its_deadline(client):
     teach(client)
     with pytest.raises(Timeout):
-        client.scan(np.zeros((1400, 1400), np.uint8), [(8, 8)], timeout=0.2)
+        client.scan(np.zeros((1000, 1000), np.uint8), [(8, 8)], timeout=0.2)
 
 
 def test_faces_in_photographs(client, data):

@@ -26,23 +26,39 @@ LEEWAY = 1.25
 """A box may grow or shrink by this factor."""
 PROMISING = 1.25
 """A box this near to the threshold always goes on climbing, as do the best of the others."""
+BEST = 0.04
+"""This share of the windows climbs in any case: a near miss may lie beside a better one."""
+PARTY = 256
+"""So many neighbouring boxes share what they have tried, which bounds the memory."""
 OVERLAP = 0.5
 """Two boxes show one thing if they share more than this of the smaller."""
+
+
+_EVERY_WAY = [move for move in product((-1, 0, 1), repeat=3) if any(move)]
+_ONE_WAY = [move for move in _EVERY_WAY if move.count(0) == 2]
+
+
+class Stage(NamedTuple):
+    share: float
+    """Of the boxes so far, how many climb."""
+    step: float
+    """As a share of a box's side."""
+    moves: Sequence[tuple[int, ...]]
+    """Steps to the right, down and wider."""
 
 
 class Pace(NamedTuple):
     stride: float
     """Between windows, as a share of their side."""
-    steps: tuple[float, ...]
-    """Of the climb, likewise."""
+    stages: tuple[Stage, ...]
     contenders: int
     """The fewest boxes that climb."""
     batch: int
     """How many windows are judged between two looks at the deadline."""
 
 
-FINE = Pace(1 / 8, (1 / 16, 1 / 32, 1 / 80), contenders=8, batch=256)
-COARSE = Pace(1 / 2, (1 / 4, 1 / 10), contenders=2, batch=1)
+FINE = Pace(1 / 10, (Stage(0.4, 1 / 24, _EVERY_WAY), Stage(0.3, 1 / 80, _ONE_WAY)), 8, 256)
+COARSE = Pace(1 / 2, (Stage(0.25, 1 / 4, _ONE_WAY), Stage(0.25, 1 / 10, _ONE_WAY)), 2, 1)
 """For an encoder, which is a thousand times slower and minds a shift far less."""
 
 
@@ -120,42 +136,48 @@ class _Sweep:
     def __call__(self) -> list[tuple[Box, Verdict]]:
         """The best fits, in the pixels of the whole scene."""
         scores = self._slide()
-        for step in self._pace.steps:
+        for stage in self._pace.stages:
             ranked = sorted(scores, key=scores.__getitem__)
-            best = max(self._pace.contenders, len(ranked) // 4)
+            best = max(self._pace.contenders, int(stage.share * len(ranked)))
             climbing = ranked[:best] + [box for box in ranked[best:] if scores[box] < PROMISING]
-            scores = dict(self._climb(box, scores[box], step) for box in climbing)
+            climbing.sort()
+            starts, scores = scores, {}
+            for first in range(0, len(climbing), PARTY):
+                tried = {box: starts[box] for box in climbing[first : first + PARTY]}
+                ends = [self._climb(box, stage, tried) for box in list(tried)]
+                scores |= {box: tried[box] for box in ends}
         full_size = [Box(*(side * self._factor for side in box)) for box in scores]
         return list(zip(full_size, self._judge(scores), strict=True))
 
     def _slide(self) -> dict[Box, float]:
-        """The windows that are no stranger than any around them."""
+        """The windows that are less strange than those around them, or than nearly all."""
         rows = _starts(self._scene.shape[0], self._height, self._pace)
         columns = _starts(self._scene.shape[1], self._width, self._pace)
         windows = (Box(x, y, self._width, self._height) for y, x in product(rows, columns))
         grid = np.fromiter(map(_strangeness, self._judge(windows)), float).reshape(len(rows), -1)
+        grid += 1e-12 * np.arange(grid.size).reshape(grid.shape)  # a blank wall has one minimum
+        starts = (grid == minimum_filter(grid, 3)) & (grid < np.inf)
+        starts |= grid < np.quantile(grid, BEST, method="lower")
         return {
             Box(columns[column], rows[row], self._width, self._height): grid[row, column]
-            for row, column in np.argwhere(grid == minimum_filter(grid, 3))
+            for row, column in np.argwhere(starts)
         }
 
-    def _climb(self, box: Box, score: float, step: float) -> tuple[Box, float]:
-        """Move by `step` for as long as that makes the box less strange."""
-        seen = {box: score}
+    def _climb(self, box: Box, stage: Stage, scores: dict[Box, float]) -> Box:
+        """Move for as long as that makes the box less strange. Adds all it tries to `scores`."""
         while True:
-            moves = [move for move in self._moves(box, step) if move not in seen]
-            seen.update(zip(moves, map(_strangeness, self._judge(moves)), strict=True))
-            best = min(seen, key=seen.__getitem__)
+            moves = list(self._moves(box, stage))
+            new = [move for move in moves if move not in scores]
+            scores.update(zip(new, map(_strangeness, self._judge(new)), strict=True))
+            best = min([box, *moves], key=scores.__getitem__)
             if best == box:
-                return box, seen[box]
+                return box
             box = best
 
-    def _moves(self, box: Box, step: float) -> Iterator[Box]:
-        """The box shifted each way, grown and shrunk, and pushed back into the scene."""
-        across, down = (max(1, round(step * side)) for side in (box.width, box.height))
-        for right, lower, wider in np.vstack(
-            [np.eye(3, dtype=int), -np.eye(3, dtype=int)]
-        ).tolist():
+    def _moves(self, box: Box, stage: Stage) -> Iterator[Box]:
+        """The box shifted, grown and shrunk, and pushed back into the scene."""
+        across, down = (max(1, round(stage.step * side)) for side in (self._width, self._height))
+        for right, lower, wider in stage.moves:
             width = box.width + 2 * across * wider
             height = round(width * self._height / self._width)
             room_x, room_y = self._scene.shape[1] - width, self._scene.shape[0] - height
