@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
-DIRECTIONS = 192
-LANDMARKS = 768
+DIRECTIONS = 128
+LANDMARKS = 512
 MIRROR_WEIGHT = 0.45
 WHITENING, WHITENED_AXES = 0.25, 30
 NARROWNESS = 2.0
@@ -43,7 +43,7 @@ class Basis(NamedTuple):
         return np.concatenate([scores, self.bumps(scores)], -1)
 
 
-class Line(NamedTuple):
+class _Line(NamedTuple):
     """A linear fit, as tried on held-out blocks of time."""
 
     held_out: np.ndarray
@@ -88,7 +88,27 @@ def _principal_axes(centred: np.ndarray) -> np.ndarray:
     return (axes @ turn * (variances / floor + 1) ** -WHITENING).astype(np.float32)
 
 
-def try_line(scores: np.ndarray, column: np.ndarray, folds: np.ndarray) -> Line:
+def fit_trend(
+    bases: list[Basis], vectors: np.ndarray, column: np.ndarray, folds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The weights of all the bases' terms and of a last 1; and held-out predictions (n,).
+
+    The weights are (2, terms + 1), for the real and the imaginary part. Each basis has a say
+    according to how much of the value it explains.
+    """
+    lines = [_try_line(basis.scores(vectors), column, folds) for basis in bases]
+    says = np.array([max(1 - line.error, 1e-3) for line in lines]) ** 2
+    says /= says.sum()
+    parts = [
+        say * _weights(basis, vectors, column, line)
+        for say, basis, line in zip(says, bases, lines, strict=True)
+    ]
+    intercepts = np.sum([part[:, -1:] for part in parts], 0)
+    weights = np.hstack([*(part[:, :-1] for part in parts), intercepts])
+    return weights, says @ np.array([line.held_out for line in lines])
+
+
+def _try_line(scores: np.ndarray, column: np.ndarray, folds: np.ndarray) -> _Line:
     """Ridge regression of `column` (n,) on `scores` (n, m), with a penalty from RIDGES."""
     scores = scores.astype(np.float64)
     held_out = np.empty((len(column), len(RIDGES)), complex)
@@ -108,11 +128,11 @@ def try_line(scores: np.ndarray, column: np.ndarray, folds: np.ndarray) -> Line:
     credit = max(1 - luck, 0)
     credited = credit * held_out[:, best] + (1 - credit) * held_out[:, 0]
     error = np.sum(abs(credited - column) ** 2) / (squares[:, 0].sum() or 1)
-    return Line(credited, RIDGES[best], error, credit)
+    return _Line(credited, RIDGES[best], error, credit)
 
 
-def fit_trend(basis: Basis, vectors: np.ndarray, column: np.ndarray, line: Line) -> np.ndarray:
-    """(2, terms + 1): the real and imaginary parts' weights, then their intercepts.
+def _weights(basis: Basis, vectors: np.ndarray, column: np.ndarray, line: _Line) -> np.ndarray:
+    """(2, terms + 1) for one basis.
 
     Held-out blocks are mostly new places, and cannot tell what the bumps are worth. So they are
     trusted as far as the line shows that the value depends on the images at all.
@@ -128,4 +148,4 @@ def fit_trend(basis: Basis, vectors: np.ndarray, column: np.ndarray, line: Line)
     terms -= centre
     system = terms.T @ terms + prior
     weights = line.credit * np.linalg.solve(system, terms.T @ (targets - mean))
-    return np.vstack([weights, mean - centre @ weights]).T.copy()
+    return np.vstack([weights, mean - centre @ weights]).T

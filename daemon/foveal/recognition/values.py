@@ -1,6 +1,6 @@
 """Named numbers on samples: classes made from them, and their prediction for a new image.
 
-A prediction is a weighted mean of the neighbours' values and of a linear trend. The weights are
+A prediction is a weighted mean of the neighbours' values and of a trend. The weights are
 chosen on held-out blocks of time, so values that the images do not explain come out as their mean.
 Inside, a value is a complex number: itself, or for an angle a point on the unit circle.
 """
@@ -9,12 +9,13 @@ import cmath
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-import scipy.linalg
+
+from foveal.recognition.trends import Basis, bases, fit_trend
 
 Values = Mapping[str, float]
 
@@ -23,14 +24,9 @@ MOST_CLASSES = 12
 LEAST_CLASS_SIZE = 4
 MOST_FITTED_NAMES = 16
 LEAST_TO_FIT = 40
-TREND_DIRECTIONS = 256
-RIDGES = (1e3, 10, 3, 1, 0.3, 0.1, 0.03)
-"""Penalties to try, in units of the features' total variance. The first leaves only the mean."""
-MIRROR_WEIGHT = 0.45
-BOLDNESS = 0.12
-"""The share of the best gain on a constant that is given up for a lighter penalty."""
 POWERS = (2, 4, 8)
 TREND_WEIGHTS = (1e4, 300, 100, 30, 10, 3, 1, 0.1)
+LUCK = 0.005
 OFF_SHARE = 0.25
 """A prediction is off when it misses by this share of the value's standard deviation."""
 
@@ -82,7 +78,8 @@ class Predictor:
     circular: Values
     rules: dict[str, _Rule] = field(default_factory=dict)
     trends: dict[str, np.ndarray] = field(default_factory=dict)
-    """For each name (2, d + 1): the real and imaginary parts' slopes, then their intercepts."""
+    """For each name, the weights of the bases' terms."""
+    bases: list[Basis] = field(default_factory=list)
 
     @classmethod
     def fit(
@@ -104,22 +101,18 @@ class Predictor:
         names = _commonest(values)
         if not names or len(values) < LEAST_TO_FIT:
             return predictor
-        centre = vectors.mean(0, dtype=np.float32)
-        centred = vectors - centre
-        bases = [(axes, (centred @ axes).astype(np.float64)) for axes in _bases(centred, mirror)]
+        predictor.bases.extend(bases(vectors, mirror))
         for name in names:
             column = _column(values, name, circular.get(name))
             has = ~np.isnan(column)
             around = np.where(neighbours >= 0, column[neighbours], np.nan)[has]
             if has.sum() < LEAST_TO_FIT or np.isnan(around).all() or np.ptp(folds[has]) == 0:
                 continue
-            fits = [_fit_trend(scores[has], column[has], folds[has]) for _, scores in bases]
-            best = np.argmin([_rms(abs(held_out - column[has])) for held_out, _, _ in fits])
-            (trend, slopes, intercept), (axes, _) = fits[best], bases[best]
-            line = np.append(axes @ slopes, intercept - centre @ axes @ slopes)
-            predictor.trends[name] = np.array([line.real, line.imag])
+            predictor.trends[name], held_out = fit_trend(
+                predictor.bases, vectors[has], column[has], folds[has]
+            )
             predictor.rules[name] = _fit_rule(
-                column[has], trend, around, distances[has], circular.get(name)
+                column[has], held_out, around, distances[has], circular.get(name)
             )
         return predictor
 
@@ -128,6 +121,7 @@ class Predictor:
     ) -> tuple[dict[str, float], dict[str, float]]:
         """The values for raw features (d,), and for each the error to expect."""
         values, spread = {}, {}
+        terms = np.concatenate([*(basis.terms(vector) for basis in self.bases), [1.0]])
         for name in dict.fromkeys(itertools.chain(self.rules, *neighbour_values)):
             rule, period = self.rules.get(name, _Rule()), self.circular.get(name)
             # Plain Python: on so few numbers, it is quicker than numpy.
@@ -139,8 +133,7 @@ class Predictor:
             total = sum(weight for weight, _ in votes) + rule.trend_weight
             mean = sum(weight / total * _encode(value, period) for weight, value in votes)
             if name in self.trends:
-                line = self.trends[name]
-                mean += rule.trend_weight / total * complex(*(line[:, :-1] @ vector + line[:, -1]))
+                mean += rule.trend_weight / total * complex(*(self.trends[name] @ terms))
             if period:
                 values[name] = (cmath.phase(mean) / math.tau * period) % period
             else:
@@ -164,6 +157,12 @@ class Predictor:
             "names": np.array(list(self.rules), str),
             "rules": np.array(list(self.rules.values()), np.float64),
             "trends": np.array(list(self.trends.values()), np.float64),
+            "bases": np.array(len(self.bases)),
+            **{
+                f"{part}{number}": array
+                for number, basis in enumerate(self.bases)
+                for part, array in basis._asdict().items()
+            },
         }
 
     @classmethod
@@ -174,56 +173,11 @@ class Predictor:
             circular,
             dict(zip(names, rules, strict=True)),
             dict(zip(names, arrays["trends"], strict=True)),
+            [
+                Basis(*(arrays[f"{part}{number}"] for part in Basis._fields))
+                for number in range(arrays["bases"])
+            ],
         )
-
-
-def _bases(centred: np.ndarray, mirror: np.ndarray | None) -> Iterator[np.ndarray]:
-    """Sets of directions (d, m) that a trend may run along.
-
-    Steering changes sign in a mirror, and speed stays as it is. A basis that favours such
-    directions lets left turns teach right ones.
-    """
-    yield _principal_axes(centred)
-    if mirror is not None:
-        leading = centred[:, : len(mirror)]
-        for weight in (-MIRROR_WEIGHT, MIRROR_WEIGHT):
-            axes = _principal_axes(leading + weight * leading[:, mirror])
-            yield np.pad(
-                axes + weight * axes[mirror], ((0, centred.shape[1] - len(mirror)), (0, 0))
-            )
-
-
-def _principal_axes(centred: np.ndarray) -> np.ndarray:
-    """An orthonormal basis (d, m) close to the leading principal subspace."""
-    size = min(TREND_DIRECTIONS, *centred.shape)
-    sketch = np.random.default_rng(0).standard_normal((len(centred), size), np.float32)
-    axes = scipy.linalg.qr(centred.T @ sketch, mode="economic")[0]
-    return scipy.linalg.qr(centred.T @ (centred @ axes), mode="economic")[0]
-
-
-def _fit_trend(
-    scores: np.ndarray, column: np.ndarray, folds: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, complex]:
-    """Ridge regression: its held-out predictions (n,), its slopes (m,) and its intercept."""
-    penalties = np.array(RIDGES) * (scores.var(0).sum() or 1)
-
-    def solve(rows: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
-        centre, mean = scores[rows].mean(0), column[rows].mean()
-        centred = scores[rows] - centre
-        variances, axes = np.linalg.eigh(centred.T @ centred)
-        along = axes.T @ (centred.T @ (column[rows] - mean))
-        slopes = axes @ (along[:, None] / (variances[:, None] + penalties))
-        return slopes, mean - centre @ slopes
-
-    held_out = np.empty((len(column), len(penalties)), complex)
-    for fold in np.unique(folds):
-        slopes, intercepts = solve(folds != fold)
-        held_out[folds == fold] = scores[folds == fold] @ slopes + intercepts
-    squares = np.mean(abs(held_out - column[:, None]) ** 2, 0)
-    # Held-out blocks are mostly new places, where caution pays. But a robot returns to old ones.
-    best = np.flatnonzero(squares <= squares.min() + BOLDNESS * (squares[0] - squares.min()))[-1]
-    slopes, intercepts = solve(slice(None))
-    return held_out[:, best], slopes[:, best], intercepts[best]
 
 
 def _fit_rule(
@@ -250,7 +204,10 @@ def _fit_rule(
         votes, total = (weights * around).sum(1), weights.sum(1)
         for weight in TREND_WEIGHTS:
             errors[power, weight] = error((votes + weight * trend) / (total + weight))
-    power, weight = min(errors, key=errors.__getitem__)
+    # The neighbours must earn their say by more than luck would.
+    power, weight = min(
+        errors, key=lambda way: errors[way] * (1 + LUCK * (way[1] < TREND_WEIGHTS[0]))
+    )
     low, high = float(column.real.min()), float(column.real.max())
     return _Rule(power, reach, weight, errors[power, weight], error(column.mean()), low, high)
 
