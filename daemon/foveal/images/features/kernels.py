@@ -144,32 +144,27 @@ def _edges(grey: np.ndarray, out: np.ndarray) -> None:
 @compiled
 def _texture(grey: np.ndarray, out: np.ndarray) -> None:
     """Histograms of uniform local binary patterns, one for each radius."""
-    codes = np.empty(SIDE, np.int32)
+    flat, codes = grey.reshape(-1), np.empty(SIDE * SIDE, np.uint8)
     for scale, r in enumerate(RADII):
-        counts = np.zeros(256, np.int32)
-        for y in range(r, SIDE - r):
-            above, row, below = grey[y - r], grey[y], grey[y + r]
-            n = SIDE - 2 * r
-            ring = (
-                above,
-                above[r:],
-                above[2 * r :],
-                row[2 * r :],
-                below[2 * r :],
-                below[r:],
-                below,
-                row,
-            )
-            centre = row[r:]
-            codes[:] = 0
-            for bit in range(8):
-                side = ring[bit]
-                for x in range(n):
-                    codes[x] |= np.int32(side[x] > centre[x] + f32(0.004)) << bit
-            for x in range(n):
-                counts[codes[x]] += 1
+        # One run over all rows; codes that wrap around the sides are left uncounted.
+        inner, down = SIDE - 2 * r, r * SIDE
+        a, b, c = flat, flat[r:], flat[2 * r :]  # the ring, clockwise from the top left
+        h, centre, d = flat[down:], flat[down + r :], flat[down + 2 * r :]
+        g, f, e = flat[2 * down :], flat[2 * down + r :], flat[2 * down + 2 * r :]
+        for i in range(len(e)):
+            level = centre[i] + f32(0.004)
+            code = (a[i] > level) | (b[i] > level) << 1 | (c[i] > level) << 2 | (d[i] > level) << 3
+            code |= (e[i] > level) << 4 | (f[i] > level) << 5
+            codes[i] = code | (g[i] > level) << 6 | (h[i] > level) << 7
+        # Two tables, since neighbours often share a code, and would wait for each other.
+        counts = np.zeros((2, 256), np.int32)
+        for y in range(inner):
+            for x in range(inner // 2):
+                at = np.uint64(y * SIDE + 2 * x)
+                counts[0, codes[at]] += 1
+                counts[1, codes[at + np.uint64(1)]] += 1
         for code in range(256):
-            out[scale * PATTERNS + PATTERN_BINS[code]] += counts[code]
+            out[scale * PATTERNS + PATTERN_BINS[code]] += counts[0, code] + counts[1, code]
     _unit_roots(out)
 
 
