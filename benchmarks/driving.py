@@ -41,8 +41,8 @@ def rmse(predicted, actual):
     return float(np.sqrt(np.mean(np.square(predicted - actual))))
 
 
-def best_pixel_neighbours(frames, steering, cut):
-    """The peer is given the best of its settings on the test frames themselves."""
+def pixel_neighbours(frames, steering, cut):
+    """The error for each of NEIGHBOURS, at the size and colours that best suit the test frames."""
     errors = []
     for mode in ("L", "RGB"):
         for size in ((20, 15), (40, 30), (80, 60)):
@@ -50,33 +50,31 @@ def best_pixel_neighbours(frames, steering, cut):
             pixels = np.array(small, np.float32).reshape(len(frames), -1) - 128
             far = np.square(pixels[:cut]).sum(1) - 2 * pixels[cut:] @ pixels[:cut].T
             nearest = steering[far.argsort(1)[:, : max(NEIGHBOURS)]]
-            errors += [rmse(nearest[:, :k].mean(1), steering[cut:]) for k in NEIGHBOURS]
-    return min(errors)
+            errors.append([rmse(nearest[:, :k].mean(1), steering[cut:]) for k in NEIGHBOURS])
+    return np.min(errors, 0)
 
 
-def answers(frames, steering, cut, only_if_wrong=False):
-    """The predictions for the frames after the cut, the share known, and the samples kept."""
+def answers(frames, steering, cut):
+    """The predictions for the frames after the cut, and the share of them that are known."""
     with TemporaryDirectory() as state, foveal.open(state, timeout=600) as client:
         values = [{"steering": value} for value in steering[:cut]]
-        client.learn_many(frames[:cut], values=values, only_if_wrong=only_if_wrong)
+        client.learn_many(frames[:cut], values=values)
         client.sync()
         given = client.recognize_many(frames[cut:], k=0)
-        kept = client.status().samples
     known = np.mean([answer.known for answer in given])
-    return np.array([answer.values["steering"] for answer in given]), known, kept
+    return np.array([answer.values["steering"] for answer in given]), known
 
 
 def main(data):
     rows = []
     for name, (frames, steering) in drives(Path(data)).items():
         cut = int(TAUGHT * len(frames))
-        predicted, known, _ = answers(frames, steering, cut)
-        ours, peer = rmse(predicted, steering[cut:]), best_pixel_neighbours(frames, steering, cut)
+        predicted, known = answers(frames, steering, cut)
+        ours, peer = rmse(predicted, steering[cut:]), pixel_neighbours(frames, steering, cut)
         constant = rmse(steering[:cut].mean(), steering[cut:])
-        figures = [f"{x:.3f}" for x in (ours, peer, constant)]
-        shares = [f"{x:.2f}" for x in (ours / peer, known)]
-        rows.append([name, f"{np.mean(steering == 0):.0%}", *figures, *shares])
-    headings = ["Drive", "Zeros", "foveal", "Pixel k-NN", "Constant", "foveal / k-NN", "Known"]
+        figures = [f"{x:.3f}" for x in (ours, peer[0], peer.min(), constant)]
+        rows.append([name, f"{np.mean(steering == 0):.0%}", *figures, f"{known:.2f}"])
+    headings = ["Drive", "Zeros", "foveal", "Pixel 1-NN", "Best pixel k-NN", "Constant", "Known"]
     print_table(headings, rows)
 
 

@@ -1,4 +1,4 @@
-"""A simulated street, for tuning and testing route following without touching the real walks.
+"""A simulated street, for tuning and testing route following.
 
 Walls, trees and posts stand along a line, so a step to the side gives true parallax. At night
 surfaces change brightness one by one, the sky darkens, and the camera blurs and adds noise.
@@ -21,7 +21,6 @@ class Street:
     def __init__(self, seed, length=400, night=False):
         rng = np.random.default_rng(seed)
         self.night = night
-        self._noise = np.random.default_rng([seed, night, 1])
         self._textures = np.array([_texture([seed, i], night) for i in range(TEXTURES)])
         walls = []  # x and z of both ends, then height
         for side in (-1, 1):
@@ -69,7 +68,8 @@ class Street:
             ]
         image = Image.fromarray(picture.astype(np.uint8))
         blurred = np.asarray(image.filter(ImageFilter.GaussianBlur(1.5 if self.night else 0.6)))
-        noise = self._noise.normal(0, 9 if self.night else 2, blurred.shape)
+        grain = np.random.default_rng(abs(hash((z, x, yaw))))
+        noise = grain.normal(0, 9 if self.night else 2, blurred.shape)
         return (blurred + noise).clip(0, 255).astype(np.uint8)
 
     def walk(self, places, x=0.0, shake=1.0, seed=0, **camera):

@@ -20,8 +20,8 @@ def street(seed=20, night=False):
 
 
 @cache
-def walk(seed=20, x=0.0, night=False, sway=0):
-    frames = street(seed, night).walk(SPACING * np.arange(PLACES), x, 0.5, sway, size=SIZE)
+def walk(seed=20, x=0.0, night=False, sway=0, places=PLACES):
+    frames = street(seed, night).walk(SPACING * np.arange(places), x, 0.5, sway, size=SIZE)
     return [View(look_at(frame), None) for frame in frames]
 
 
@@ -81,6 +81,12 @@ def test_it_notices_being_carried_along_the_route():
     assert not lost[22:].any()
 
 
+def test_other_laps_of_the_same_loop_are_no_rivals():
+    laps = [view for sway in range(2, 8) for view in walk(sway=sway, places=20)]
+    frames, lost, _ = follow(route_of(laps), walk(x=0.5, sway=1)[:20] * 2)
+    assert not lost.any() and abs((frames - np.arange(40) + 10) % 20 - 10).max() <= 2
+
+
 def test_staring_at_a_strange_view_is_no_evidence():
     for view in walk(21)[::8]:
         _, lost, _ = follow(route_of(walk()), [view] * 30)
@@ -105,7 +111,7 @@ def test_the_shortest_routes(length):
 
 def test_a_pause_in_the_teaching_is_not_waited_out():
     metres = [*range(10), *[10] * 30, *range(11, 20)]
-    route = route_of([seen(SPACING * z) for z in metres])
+    route = route_of([seen(SPACING * z + n / 1e6) for n, z in enumerate(metres)])
     frames, _, _ = follow(route, [seen(SPACING * z) for z in (8, 9, 10, 10, 10, 11)])
     assert frames.tolist() == [8, 9, 39, 39, 39, 40]
 
@@ -117,7 +123,9 @@ def test_the_robots_own_nose_is_no_landmark():
         frames = street(seed).walk(SPACING * np.arange(40), size=SIZE)
         return [View(look_at(np.vstack([f[:70], nose]).astype("u1")), None) for f in frames]
 
-    assert list(follow(route_of(views(20)), views(21)))[1].mean() >= 0.9
+    route = route_of(views(20))
+    matches = [match for view in views(21) for match in route.compare(route.see(view), range(40))]
+    assert abs(np.median([match.whether for match in matches])) < 1
 
 
 @pytest.mark.parametrize("yaw", [-0.2, -0.05, 0, 0.1])

@@ -19,18 +19,20 @@ LEAVING = 0.05
 """The chance, at each new view, that the robot is no longer where it was heading."""
 RETURNING, ENTERING = 0.05, 0.2
 """The chances that a lost robot is where it was heading after all, or anywhere on the route."""
-LEAST_BAR, LOST_BAR = 1.3, 2.5
+LEAST_BAR, LOST_BAR = 1.1, 2.5
 """The score that a view must pass to speak for the route. A lost robot has the higher bar."""
 BAR_SHARE, POOR_SCORE, BEST_SCORE = 0.6, 2.3, 14
 """The bar rises by this share of the usual score, from a poor one to the best."""
-SLOPE = 2.0
+SLOPE = 2.2
 """A score less the bar, times this, is a log likelihood ratio."""
 NEAR_SLOPE, FAR_SLOPE = 0.5, 1.0
 """Likewise among places. Neighbours' scores err alike from view to view, so they count for less."""
 APART, RIVALS = 5, 10.0
 """Places this far from the best are its rivals. The world has so many like each of them."""
+MOST_RIVALRY = 3.0
+"""A rival that matches better than this ratio is the same place on another lap."""
 LEARNING, FORGETTING = 0.15, 0.03
-"""The weight of the latest view in the pace and the usual score; and in that score when lost."""
+"""The weight of the latest view in the pace and the usual score. A lost robot forgets slowly."""
 PROPOSALS, FEW_PROPOSALS = 40, 8
 SEARCH_EVERY = 4
 """A robot that is sure of its place makes a small search at every so many steps."""
@@ -72,8 +74,8 @@ def locate(route: Route, belief: Belief, view: View) -> tuple[Location, Belief]:
         found = min(found, belief.found)
         belief = replace(belief, found=found, age=age)
     else:
-        score = min(max(matches[best].whether, 0), BEST_SCORE)
-        score, rate = (score, LEARNING) if found >= 0.5 else (FAIR_SCORE, FORGETTING)
+        score = min(max(matches[best].whether, 0), BEST_SCORE) if found >= 0.5 else FAIR_SCORE
+        rate = FORGETTING if found < 0.5 and belief.usual_score > score else LEARNING
         belief = Belief(
             guesses=[(route.middles[place], chance) for place, chance in likeliest],
             found=found,
@@ -140,7 +142,8 @@ def _weigh(
     on_route = ahead + loose * ENTERING / count * sum(ratios.values())
     # The route's other places stand for the look-alikes that there may be elsewhere.
     top = max(ratios, key=ratios.__getitem__)
-    rivals = sum(r for p, r in ratios.items() if APART < (p - top) % count < count - APART)
+    far = (ratio for p, ratio in ratios.items() if APART < (p - top) % count < count - APART)
+    rivals = sum(min(ratio, MOST_RIVALRY) for ratio in far)
     elsewhere = loose * (1 - RETURNING - ENTERING) * (1 + RIVALS * rivals / count)
     return on_route / (on_route + elsewhere), ahead / on_route
 
