@@ -1,9 +1,12 @@
 """The pattern index on disk."""
 
+import gc
 import os
 import resource
 import threading
 import time
+import weakref
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -217,3 +220,20 @@ def test_searches_are_right_while_segments_are_rewritten(tmp_path):
     finally:
         stop.set()
         writer.join()
+
+
+def test_a_search_cut_short_does_not_hold_on_to_removed_files(tmp_path):
+    rng = np.random.default_rng(2)
+    index = filled(tmp_path, dict.fromkeys(range(20), picture(rng, 400, 400, "noise")))
+    index.flush()
+    mapping = weakref.ref(index._shelves[0].segment.pack)
+    gc.disable()
+    try:
+        with suppress(Timeout):
+            query = Query(picture(rng, 30, 30, "noise"), scales=np.linspace(1, 2, 30))
+            index.find(query, deadline=time.monotonic() + 0.05)
+        index.remove(range(20))
+        index.flush()
+        assert mapping() is None
+    finally:
+        gc.enable()

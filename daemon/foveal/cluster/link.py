@@ -12,7 +12,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib.util import find_spec
 from multiprocessing.connection import Client, Connection
 from pathlib import Path
@@ -58,9 +58,8 @@ class Cluster:
         self, order: Order, search_here: Callable[[frozenset[str]], Search], deadline: float
     ) -> Found | None:
         """None once the deadline has passed. Raises Interrupted if a shard is lost meanwhile."""
-        with self._shards(order, deadline) as (driver, taken):
-            # The shards begin while the daemon prepares its own part.
-            here, cost, seconds = search_here(taken), Cost(), _FIRST_ROUND
+        with self._shards(order, deadline) as (driver, taken), closing(search_here(taken)) as here:
+            cost, seconds = Cost(), _FIRST_ROUND
             while driver:
                 here.advance(_after(min(time.monotonic() + seconds, deadline)))
                 reports = _receive(driver, deadline)
@@ -71,8 +70,8 @@ class Cluster:
                     break
                 seconds = min(2 * seconds, _LONGEST_ROUND)
                 _send(driver, Round(here.best.limit, seconds))
-        finished = here.advance(_after(deadline))
-        return here.best.found(cost + here.cost()) if finished else None
+            finished = here.advance(_after(deadline))
+            return here.best.found(cost + here.cost()) if finished else None
 
     def close(self) -> None:
         with self._lock:

@@ -83,7 +83,8 @@ class Shard:
         return self._report(key, search.advance(lambda: time.monotonic() >= until))
 
     def end(self, key: str) -> None:
-        self._searches.pop(key, None)
+        if running := self._searches.pop(key, None):
+            running[0].close()
 
     def _report(self, key: str, finished: bool) -> Report:
         search, reported = self._searches.pop(key) if finished else self._searches[key]

@@ -9,7 +9,7 @@ import os
 import secrets
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
@@ -192,8 +192,8 @@ class PatternIndex:
 
         if self.cluster:
             return self.cluster.search(Order(query, view.live, choice), search_here, deadline)
-        search = search_here(frozenset())
-        return search.best.found(search.cost()) if search.advance(expired) else None
+        with closing(search_here(frozenset())) as search:
+            return search.best.found(search.cost()) if search.advance(expired) else None
 
     def _check(self, shelf: Shelf) -> None:
         """Raises Damaged, once the segment's images have gone to the backlog."""

@@ -20,7 +20,7 @@ from foveal.patterns.plan import Pattern
 from foveal.patterns.pyramid import HEIGHT, PIXELS, WIDTH, Integers, Pixels
 from foveal.patterns.simd import address_of, inline
 
-_SPECTRA = 64
+_SPECTRA_BYTES = 64 << 20
 _TALLEST = 2048
 """For the quick FFT, in which the squares of sixteen columns must fit 31 bits."""
 _PATIENCE = 20
@@ -35,11 +35,12 @@ def pixels_of(image: Integers) -> Pixels:
 
 
 class Exhaustive:
-    def __init__(self, pattern: Pattern) -> None:
+    def __init__(self, pattern: Pattern, most_pixels: int) -> None:
         self._plan, pixels = pattern.plan, pattern.pixels
         self._centre = round(pattern.plan.total / pixels.size)
-        self._quick = lru_cache(_SPECTRA)(partial(fourier.Spectrum, pixels, self._centre))
-        self._precise = lru_cache(4)(lambda shape: fft.rfft2(pixels, shape).conj())
+        spectra = _SPECTRA_BYTES // (4 * most_pixels) + 2
+        self._quick = lru_cache(spectra)(partial(fourier.Spectrum, pixels, self._centre))
+        self._precise = lru_cache(2)(lambda shape: fft.rfft2(pixels, shape).conj())
 
     def improve(self, image: Integers, box: Box, best: Records, desk: Desk) -> None:
         """Puts the best window of a box in `best` (1), if it comes before what is there."""
@@ -98,10 +99,10 @@ def _compare_the_close(
     area = corner, image[WIDTH], bottom - top + plan.height - 1, right - left + plan.width - 1
     columns = exact.room_for_columns(plan, area)
     allowed = _PATIENCE * area[2] * area[3] // (40 + plan.height * plan.pitch // 32)
+    cutoff = exact.cutoff_of(plan, best.distance)
     for y in range(1 - plan.height, bottom - top):
         if not exact.slide_down(plan, area, y, columns):
             continue
-        cutoff = exact.cutoff_of(plan, best.distance)
         totals, squares = _first_sums(columns[0], plan.width), _first_sums(columns[1], plan.width)
         for start in range(0, right - left, SUM_LANES):
             totals = _next_sums(totals, columns[0], start, plan.width)
@@ -113,7 +114,7 @@ def _compare_the_close(
                 alive &= alive - 1
                 if x < right - left and x % plan.stride == 0:
                     exact.consider(plan, image, top + y, left + x, best, desk)
-                    allowed -= 1
+                    cutoff, allowed = exact.cutoff_of(plan, best.distance), allowed - 1
                     if allowed < 0:
                         return False
         if best.distance == 0 and best.y <= top + y:

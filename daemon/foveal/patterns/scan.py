@@ -10,9 +10,9 @@ import numpy as np
 from foveal.patterns import sieve
 from foveal.patterns.exact import Doubles
 from foveal.patterns.exhaustive import Exhaustive, pixels_of
-from foveal.patterns.layout import JOB, PHASE_LANES, TILE, WINDOW, WORK, Desk, Records
+from foveal.patterns.layout import JOB, PHASE_LANES, TILE, WINDOW, WORK, Desk, Record, Records
 from foveal.patterns.plan import Pattern
-from foveal.patterns.pyramid import HEIGHT, WIDTH, Integers
+from foveal.patterns.pyramid import HEIGHT, ID, WIDTH, Integers
 from foveal.patterns.query import Hit
 from foveal.patterns.tally import Best, Cost
 
@@ -34,9 +34,10 @@ class Scan:
     ) -> None:
         self.pattern = pattern
         self._table, self._jobs, self._best, self._wanted = table, jobs, best, wanted
-        self._exhaustive = Exhaustive(pattern)
-        self._widths = table[:, WIDTH][jobs["image"]]
-        self._most_windows = int(((jobs["bottom"] - jobs["top"]) * self._widths).max())
+        widths, rows = table[:, WIDTH][jobs["image"]], jobs["bottom"] - jobs["top"]
+        self._most_windows = int((rows * widths).max())
+        most_pixels = self._most_windows + 2 * pattern.plan.height * int(widths.max())
+        self._exhaustive = Exhaustive(pattern, most_pixels)
         self._leading = jobs[:0]
         self._resisted = 0
         self._desks: dict[int, Desk] = {}
@@ -56,12 +57,13 @@ class Scan:
         guesses = self._jobs["guess"]
         guessed = np.flatnonzero(guesses < math.inf)
         chosen = guessed[np.argsort(guesses[guessed])[: _SEEDS + 2 * self._wanted]]
-        self._leading, self._jobs = self._jobs[chosen], np.delete(self._jobs, chosen)
+        others = np.delete(np.arange(len(guesses)), chosen)
+        self._leading, self._jobs = self._jobs.take(chosen), self._jobs.take(others)
 
         def walk(jobs: Records) -> None:
             found = np.empty(len(jobs), WINDOW)
             sieve.seed(self.pattern.plan, self._table, jobs, found, self._desk())
-            self._offer(found)
+            self._offer(self._hits(found))
 
         size = min(len(chosen) // threads, _TASK_EFFORT // self.pattern.pixels.size) + 1
         return [partial(walk, self._leading[at : at + size]) for at in range(0, len(chosen), size)]
@@ -71,14 +73,31 @@ class Scan:
         parts = [self._leading[at : at + 16] for at in range(0, len(self._leading), 16)]
         return [partial(self._search, j) for j in parts + self._shared_out(self._jobs, 4 * threads)]
 
-    def every_window(self, image: Integers) -> Doubles:
-        return self._exhaustive.distances(pixels_of(image), self._desk())
+    def jobs_of(self, row: int) -> Records:
+        plan = self.pattern.plan
+        jobs = jobs_for(self._table[row : row + 1], plan.height, plan.width, plan.stride)
+        jobs["image"] = row
+        return jobs
+
+    def best_of(self, job: Records) -> Hit | None:
+        """Of a list of one job, if it is within the limit."""
+        return next(iter(self._sift(job)[1]), None)
+
+    def every_window(self, job: Record) -> tuple[int, int, Doubles]:
+        """The image's id, the y of the job's first windows, and their distances (rows, columns)."""
+        plan, image = self.pattern.plan, self._table[job["image"]]
+        top = int(job["top"] + -job["top"] % plan.stride)
+        pixels = pixels_of(image)[top : job["bottom"] + plan.height - 1]
+        return int(image[ID]), top, self._exhaustive.distances(pixels, self._desk())
+
+    def hit(self, distance: float, image_id: int, y: int, x: int) -> Hit:
+        plan = self.pattern.plan
+        return Hit(image_id, x, y, plan.width, plan.height, self.pattern.scale, distance)
 
     def cost(self) -> Cost:
-        plan, jobs = self.pattern.plan, np.concatenate([self._leading, self._jobs])
-        rows = (jobs["bottom"] - 1) // plan.stride - (jobs["top"] - 1) // plan.stride
-        widths = self._table[:, WIDTH][jobs["image"]]
-        windows = int(rows @ ((widths - plan.width) // plan.stride + 1))
+        plan = self.pattern.plan
+        rows = np.maximum((self._table[:, HEIGHT] - plan.height) // plan.stride + 1, 0)
+        windows = int(rows @ np.maximum((self._table[:, WIDTH] - plan.width) // plan.stride + 1, 0))
         comparisons = min(windows * self.pattern.pixels.size, 2**63 // 64)
         cost = Cost(scan_windows=windows, scan_comparisons=comparisons)
         for desk in self._desks.values():
@@ -91,8 +110,14 @@ class Scan:
         return [jobs[at : at + size] for at in range(0, len(jobs), size)]
 
     def _search(self, jobs: Records) -> Task | None:
+        taken, hits = self._sift(jobs)
+        self._offer(hits)
+        return partial(self._search, jobs[taken:]) if taken < len(jobs) else None
+
+    def _sift(self, jobs: Records) -> tuple[int, list[Hit]]:
+        """Takes some of the first jobs. Returns how many, and their hits."""
         plan, desk = self.pattern.plan, self._desk()
-        found = np.empty(min(self._wanted // 2 + 1, len(jobs)), WINDOW)
+        found = np.empty(min(self._wanted // 2 + 1, len(jobs)) + 1, WINDOW)
         limit, limit_id = self._best.limit
         # Where pruning keeps failing it is seldom tried, since it only adds to the FFT's time.
         hopeful = self._resisted % min(self._resisted // 4 + 1, 16) == 0
@@ -102,21 +127,18 @@ class Scan:
         )
         self._resisted = self._resisted + 1 if rest[1] and taken == 1 else self._resisted // 2
         if rest[1]:
-            self._exhaustive.improve(
-                self._table[jobs[taken - 1]["image"]], rest, found[count : count + 1], desk
-            )
+            image = self._table[jobs[taken - 1]["image"]]
+            self._exhaustive.improve(image, rest, found[count : count + 1], desk)
             count += 1
-        self._offer(found[:count])
-        return partial(self._search, jobs[taken:]) if taken < len(jobs) else None
+        return taken, self._hits(found[:count])
 
-    def _offer(self, windows: Records) -> None:
-        if len(windows):
-            plan, scale = self.pattern.plan, self.pattern.scale
-            self._best.offer(
-                (0, Hit(image_id, x, y, plan.width, plan.height, scale, distance))
-                for distance, image_id, y, x in windows.tolist()
-                if distance < math.inf and 0 <= y < sieve.NOWHERE
-            )
+    def _hits(self, windows: Records) -> list[Hit]:
+        hits = (self.hit(*window) for window in windows.tolist())
+        return [hit for hit in hits if hit.distance < math.inf and 0 <= hit.y < sieve.NOWHERE]
+
+    def _offer(self, hits: list[Hit]) -> None:
+        if hits:
+            self._best.offer((0, hit) for hit in hits)
 
     def _desk(self) -> Desk:
         thread = threading.get_ident()

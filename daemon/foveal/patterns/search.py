@@ -1,16 +1,15 @@
 """One search: deals the images out to threads, which share the limit that their hits set."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from functools import partial
-from itertools import islice, takewhile
+from itertools import chain
 
 import numpy as np
 
 from foveal.patterns.occurrences import occurrences
 from foveal.patterns.plan import Pattern
-from foveal.patterns.pyramid import HEIGHT, ID, WIDTH, Images
+from foveal.patterns.pyramid import ID, Images
 from foveal.patterns.query import Hit, Query
 from foveal.patterns.scan import Scan, Task, jobs_for
 from foveal.patterns.tally import Best, Cost
@@ -49,6 +48,11 @@ class Search:
             for helper in helpers:
                 helper.result()
 
+    def close(self) -> None:
+        """Lets go of an unfinished search's images now, and not at some later collection."""
+        self._rounds.close()
+        self._tasks.clear()
+
     def cost(self) -> Cost:
         return sum((scan.cost() for scan in self._scans), Cost())
 
@@ -61,7 +65,7 @@ class Search:
             if rest := task():
                 self._tasks.appendleft(rest)
 
-    def _plan_rounds(self) -> Iterator[list[Task]]:
+    def _plan_rounds(self) -> Generator[list[Task], None, None]:
         """The tasks of a round may run together. A round begins when the last has ended."""
         query, table = self._query, self._images.table
         correlate, stride = query.metric == "correlation", int(query.stride)
@@ -82,23 +86,24 @@ class Search:
         yield _interleaved([scan.searching(self._threads) for scan in self._scans])
         if query.per_image > 1:
             # The best hits all lie in the images whose own best hits are the best.
-            yield [partial(self._find_further, hit) for _, hit in self.best.placed()]
+            firsts = [hit for _, hit in self.best.placed()]
+            rows = np.flatnonzero(np.isin(table[:, ID], [hit.id for hit in firsts]))
+            row_of = dict(zip(table[rows, ID].tolist(), rows.tolist(), strict=True))
+            yield [_in_steps(self._find_further(hit, row_of[hit.id])) for hit in firsts]
 
-    def _find_further(self, first: Hit) -> None:
-        def wanted(hit: Hit) -> bool:
-            return (hit.distance, hit.id) <= self.best.limit
+    def _find_further(self, last: Hit, row: int) -> Iterator[bool]:
+        place, most = 0, min(self._query.per_image, self._query.wanted)
+        for hit in chain([None], occurrences(self._scans, row)):
+            if hit:
+                self.best.offer([(place, hit)])
+                last, place = hit, place + 1
+            if place == most or (last.distance, last.id) > self.best.limit:
+                return
+            yield True
 
-        if wanted(first):
-            table = self._images.table
-            image = table[np.argmax(table[:, ID] == first.id)]
-            maps = [
-                (scan.pattern, scan.every_window(image))
-                for scan in self._scans
-                if (scan.pattern.pixels.shape <= image[[HEIGHT, WIDTH]]).all()
-            ]
-            hits = takewhile(wanted, occurrences(first.id, maps, int(self._query.stride)))
-            most = min(self._query.per_image, self._query.wanted)
-            self.best.offer(list(enumerate(islice(hits, most))))
+
+def _in_steps(steps: Iterator[bool]) -> Task:
+    return lambda: _in_steps(steps) if next(steps, False) else None
 
 
 def _interleaved(lists: list[list[Task]]) -> list[Task]:

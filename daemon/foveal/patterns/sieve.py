@@ -75,9 +75,9 @@ def scan(
 ) -> tuple[int, int, Box]:
     """Puts in `found` the best window of each job, if it comes before (limit, limit_id).
 
-    Stops when `found` is full, `effort` is spent, or a job's next stage would cost more than
-    `patience` times an FFT. Returns the jobs taken, the windows found, and the box of the last
-    job's windows that are left to the FFT. That job's best so far follows the windows found.
+    Stops when `found` is full but for its last place, `effort` is spent, or a job's next stage
+    would cost more than `patience` times an FFT. Returns the jobs taken, the windows found, and the
+    box of the last job's windows that are left to the FFT. Its best so far follows those found.
     """
     count = 0
     for index, job in enumerate(jobs):
@@ -86,16 +86,34 @@ def scan(
             continue
         best.distance, best.id = limit, image[ID]
         best.y = best.x = unset = NOWHERE if image[ID] <= limit_id else -1
-        if limit == np.inf:
-            _walk_downhill(plan, image, job, best, desk)
-        used, rest = _sift(plan, image, job, patience, best, desk)
+        # An image's own best window may lie far within the limit, and then prunes far more.
+        tried = limit == np.inf and _start_well(plan, image, job, best, found[-1], desk)
+        while True:
+            used, rest = _sift(plan, image, job, patience, best, desk)
+            if not rest[1] or tried or not _start_well(plan, image, job, best, found[-1], desk):
+                break
+            tried = True
         if rest[1]:
             return index + 1, count, rest
         effort -= used
         count += best.y != unset and best.distance < np.inf
-        if count == len(found) or effort <= 0:
+        if count == len(found) - 1 or effort <= 0:
             return index + 1, count, rest
     return len(jobs), count, (0, 0, 0, 0)
+
+
+@kernel(_nrt=False)
+def _start_well(
+    plan: Plan, image: Integers, job: Record, best: Record, spare: Record, desk: Desk
+) -> bool:
+    """True if a quick look finds a better window than `best`."""
+    if job.guess == np.inf:
+        stages.apex(plan, image, job, np.int64(RANKING), np.inf, desk)
+    _walk_downhill(plan, image, job, spare, desk)
+    if spare.distance >= best.distance:
+        return False
+    best.distance, best.y, best.x = spare.distance, spare.y, spare.x
+    return True
 
 
 @inline
