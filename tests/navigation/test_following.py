@@ -67,6 +67,15 @@ def test_a_route_taught_by_day_is_followed_at_night():
     assert near.mean() >= 0.9 and near[~lost].mean() >= 0.95 and lost.mean() <= 0.25
 
 
+def test_an_encoder_tells_apart_places_that_look_the_same():
+    random = np.random.default_rng(0)
+    vectors = random.normal(size=(40, 64)).astype("f4")
+    looks = np.array([view.look for view in walk()[:20] * 2])
+    noisy = vectors + random.normal(0, 0.5, vectors.shape).astype("f4")
+    frames, lost, _ = follow(Route(looks, vectors), map(View, looks[25:], noisy[25:]))
+    assert frames.tolist() == list(range(25, 40)) and not lost.any()
+
+
 def test_it_is_lost_elsewhere_and_found_wherever_it_is_put_down():
     again = walk(x=0.5, sway=1)
     frames, lost, confidence = follow(route_of(walk()), again[:20] + walk(21)[:40] + again[60:])
