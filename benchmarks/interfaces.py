@@ -157,27 +157,39 @@ def time_views(page, address, image, box, is_small):
     yield step("Relabel all", relabel, ".cell")
 
 
+def question(home, name):
+    """The image and the box to ask about, and whether the collection's images are small."""
+    if name == "photos":
+        return home / "camera/label0/0.jpg", (1800, 1200, 400, 400), False
+    return home / "files/0000.png", (8, 8, 24, 20), True
+
+
+def commands_column(home, name):
+    with copy_of(home, name) as (daemon, scratch):
+        return dict(time_commands(daemon, home, scratch, *question(home, name)))
+
+
+def views_column(home, name):
+    with copy_of(home, name) as (daemon, _), serving_page(daemon) as address, chromium() as browser:
+        page = browser.new_page(viewport={"width": 1280, "height": 800})
+        page.set_default_timeout(600_000)
+        return dict(time_views(page, address, *question(home, name)))
+
+
+def report(heading, column, home):
+    columns = [column(home, name) for name in ("tiny", "large", "photos")]
+    rows = [[name, *(column.get(name, "") for column in columns)] for name in columns[0]]
+    print_table([heading, "24 samples", "100,000 samples", "48 photographs"], rows)
+
+
 def main(data, keep=None):
-    with tempfile.TemporaryDirectory() as temporary, chromium() as browser:
+    with tempfile.TemporaryDirectory() as temporary:
         home = Path(keep or temporary).absolute()
         if not (home / "photos").exists():
             home.mkdir(exist_ok=True)
             prepare(Path(data), home)
-        commands, views = [], []
-        for name in ("tiny", "large", "photos"):
-            is_small = name != "photos"
-            image = home / ("files/0000.png" if is_small else "camera/label0/0.jpg")
-            box = (8, 8, 24, 20) if is_small else (1800, 1200, 400, 400)
-            with copy_of(home, name) as (daemon, scratch):
-                commands.append(dict(time_commands(daemon, home, scratch, image, box, is_small)))
-            with copy_of(home, name) as (daemon, _), serving_page(daemon) as address:
-                page = browser.new_page(viewport={"width": 1280, "height": 800})
-                page.set_default_timeout(600_000)
-                views.append(dict(time_views(page, address, image, box, is_small)))
-                page.close()
-        for first, columns in (("Command", commands), ("Step", views)):
-            rows = [[name, *(column.get(name, "") for column in columns)] for name in columns[0]]
-            print_table([first, "24 samples", "100,000 samples", "48 photographs"], rows)
+        report("Command", commands_column, home)
+        report("Step", views_column, home)
 
 
 if __name__ == "__main__":
