@@ -15,7 +15,7 @@ from foveal.navigation.kernels import BINS, COLUMNS, ROWS, SKETCH
 
 SAMPLE = 512
 """Statistics of a route come from this many of its frames."""
-ALIKE = 0.65
+ALIKE = 0.75
 """Patterns that correlate this well show the same place from the same spot."""
 ALIKE_VECTORS = 0.9
 ORIENTATION_POWER, WAVE_POWER = 0.15, 0.33
