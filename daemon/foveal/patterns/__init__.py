@@ -7,7 +7,7 @@ search, scan       threads, and the order of the work
 sieve, stages      the compiled search, which `layout` describes
 intervals, cones   its lower bounds, for L2 and for correlation
 exact              distances, from the pixels
-exhaustive         every window at once by `fourier`, for where bounds do not help
+exhaustive         every window at once by `fourier` and `shortlist`, where bounds do not help
 occurrences        several hits in one image
 simd               the kernels' vectors
 """

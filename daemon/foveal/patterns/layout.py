@@ -68,8 +68,8 @@ JOB = np.dtype(
         ("x", "i4"),
     ]
 )
-TILE = np.dtype([("y", "i4"), ("x", "i4"), ("length", "f8")])
-"""A correlation's apex leaves the squared length of the image's vector for the next stage."""
+TILE = np.dtype([("y", "i4"), ("x", "i4"), ("number", "f8")])
+"""The number is for the next step: a vector's squared length from an apex, or a least distance."""
 WINDOW = np.dtype([("distance", "f8"), ("id", "i8"), ("y", "i8"), ("x", "i8")])
 WORK = np.dtype([("windows", "i8"), ("comparisons", "i8")])
 

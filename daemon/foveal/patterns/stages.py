@@ -73,7 +73,7 @@ def apex(plan: Plan, image: Integers, job: Record, index: int, cutoff: float, de
             y, x = job.top + (row << stage.bits), start + lane - row * across << stage.bits
             if index != RANKING:
                 tile = kept[count]
-                tile.y, tile.x, tile.length = y, x, simd.lane(lengths, lane)
+                tile.y, tile.x, tile.number = y, x, simd.lane(lengths, lane)
                 count += _has_window(plan, image, job, y, x, stage.block)
                 continue
             score = simd.lane(scores, lane)
@@ -154,7 +154,7 @@ def by_phases(
         offset, pitch = _cell(image, stage, tile.y, tile.x)
         cells, blocks = image[stage.low] + offset, stage.rows * stage.columns
         if plan.correlate:
-            length = tile.length if measured else cones.squared_length(stage, cells, pitch)
+            length = tile.number if measured else cones.squared_length(stage, cells, pitch)
             alive = cones.phases(stage, cells, pitch, length, simd.address_of(gates))
         else:
             alive, blocks = intervals.phases(stage, cells, pitch, gate)
