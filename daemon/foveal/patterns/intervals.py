@@ -38,12 +38,17 @@ def run(
 ) -> tuple[int, Vector, int]:
     """Which living cells of a run stay below the gate; their counts; and the blocks compared."""
     gaps = simd.repeated(0, RUN)
-    for first in range(0, len(probes), GROUP):
-        part, last = simd.repeated(0, RUN), min(first + GROUP, len(probes))
+    last = 0
+    while last < len(probes):
+        # Most runs die of the first few probes.
+        first, last = last, min(last + (GROUP if last else GROUP // 2), len(probes))
+        part = simd.repeated(0, RUN)
         for probe in probes[first:last]:
             at = probe.row * pitch + probe.column * CELL_BYTES
             least, most = simd.repeated(probe.low, RUN), simd.repeated(probe.high, RUN)
-            part += _squared_gap(simd.load(low + at, RUN), simd.load(high + at, RUN), least, most)
+            values = simd.load(low + at, RUN)
+            highs = values if low == high else simd.load(high + at, RUN)
+            part += _squared_gap(values, highs, least, most)
         gaps += part >> _SHIFT
         alive &= gaps < gate
         if not alive:

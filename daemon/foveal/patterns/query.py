@@ -104,6 +104,8 @@ class Query:
         return shapes
 
     def resized(self, shape: tuple[int, int]) -> Pixels:
+        if shape == self.pattern.shape:
+            return self.pattern.copy()
         return np.array(Image.fromarray(self.pattern).resize(shape[::-1], Image.Resampling.BICUBIC))
 
     def check_fits(self, shapes: Integers) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from foveal.patterns import sieve
 from foveal.patterns.exact import Doubles
 from foveal.patterns.exhaustive import Exhaustive, pixels_of
-from foveal.patterns.layout import JOB, PHASE_LANES, TILE, WINDOW, WORK, Desk, Record, Records
+from foveal.patterns.layout import PHASE_LANES, TILE, WINDOW, WORK, Desk, Record, Records
 from foveal.patterns.plan import Pattern
 from foveal.patterns.pyramid import HEIGHT, ID, WIDTH, Integers
 from foveal.patterns.query import Hit
@@ -152,14 +152,4 @@ class Scan:
 
 
 def jobs_for(table: Integers, height: int, width: int, stride: int) -> Records:
-    """The images that can hold a window, the large ones in bands."""
-    images = np.flatnonzero((table[:, HEIGHT] >= height) & (table[:, WIDTH] >= width))
-    bottoms = table[images, HEIGHT] - height + 1
-    bands = (np.maximum(_BAND_PIXELS // table[images, WIDTH], max(3 * height, stride)) | 15) + 1
-    counts = (bottoms - 1) // bands + 1
-    jobs = np.zeros(counts.sum(), JOB)
-    which = np.repeat(np.arange(len(images)), counts)
-    jobs["image"], jobs["guess"] = images[which], math.inf
-    jobs["top"] = (np.arange(len(jobs)) - (counts.cumsum() - counts)[which]) * bands[which]
-    jobs["bottom"] = np.minimum(jobs["top"] + bands[which], bottoms[which])
-    return jobs[jobs["top"] + -jobs["top"] % stride < jobs["bottom"]] if stride > 1 else jobs
+    return sieve.list_jobs(table, height, width, stride, _BAND_PIXELS)

@@ -9,7 +9,7 @@ from foveal.patterns.exact import SUM_LANES
 from foveal.patterns.fourier import Floats
 from foveal.patterns.layout import Box, Desk, Plan, Records
 from foveal.patterns.pyramid import PIXELS, WIDTH, Integers
-from foveal.patterns.simd import Vector, address_of, inline
+from foveal.patterns.simd import Vector, address_of, inline, int64
 
 TALLEST = 2048
 """Of a pattern, since the squares of sixteen columns must fit 31 bits."""
@@ -63,7 +63,7 @@ def improve(plan: Plan, image: Integers, box: Box, dots: Dots, found: Records, d
     allowed = _PATIENCE * area[2] * area[3] // (40 + plan.height * plan.pitch // 32)
     for window in listed[:count]:
         if window.number <= min(limit, best.distance):
-            exact.consider(plan, image, np.int64(window.y), np.int64(window.x), best, desk)
+            exact.consider(plan, image, int64(window.y), int64(window.x), best, desk)
             allowed -= 1
             if best.distance == 0 and (best.y, best.x) <= (window.y, window.x):
                 break

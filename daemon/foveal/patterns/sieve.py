@@ -5,9 +5,9 @@ import numpy as np
 from foveal.compiling import kernel
 from foveal.patterns import stages
 from foveal.patterns.exact import Doubles, consider, cutoff_of
-from foveal.patterns.layout import ROWS, WINDOWS, Box, Desk, Plan, Record, Records
-from foveal.patterns.pyramid import ID, WIDTH, Integers
-from foveal.patterns.simd import inline
+from foveal.patterns.layout import JOB, ROWS, WINDOWS, Box, Desk, Plan, Record, Records
+from foveal.patterns.pyramid import HEIGHT, ID, WIDTH, Integers
+from foveal.patterns.simd import inline, int64
 from foveal.patterns.stages import FIRST, RANKING, on_grid
 
 NOWHERE = 2**31 - 1
@@ -15,12 +15,32 @@ _FFT_EFFORT, _FFT_OVERHEAD = 4.0, 100_000
 """Cycles a pixel, and for each call."""
 
 
+@kernel()
+def list_jobs(table: Integers, height: int, width: int, stride: int, band_pixels: int) -> Records:
+    """The images that can hold a window, the large ones in bands."""
+    jobs, count = np.empty(len(table), JOB), 0
+    for row, image in enumerate(table):
+        bottom = image[HEIGHT] - height + 1 if image[WIDTH] >= width else 0
+        band = (max(band_pixels // image[WIDTH], 3 * height, stride) | 15) + 1
+        top = 0
+        while on_grid(top, stride) < bottom:
+            if count == len(jobs):
+                full, jobs = jobs, np.empty(2 * count, JOB)
+                for at in range(count):
+                    jobs[at] = full[at]
+            job = jobs[count]
+            job.image, job.top, job.bottom = row, top, min(top + band, bottom)
+            job.guess, job.y, job.x = np.inf, 0, 0
+            top, count = top + band, count + 1
+    return jobs[:count]
+
+
 @kernel(_nrt=False)
 def rank(plan: Plan, table: Integers, jobs: Records, leaders: Doubles, desk: Desk) -> None:
     """Guesses each job's least error. It gives up on those that cannot join the best guesses."""
     last = _largest(leaders)
     for job in jobs:
-        stages.apex(plan, table[job.image], job, np.int64(RANKING), leaders[last], desk)
+        stages.apex(plan, table[job.image], job, int64(RANKING), leaders[last], desk)
         if job.guess < leaders[last]:
             leaders[last] = job.guess
             last = _largest(leaders)
@@ -108,7 +128,7 @@ def _start_well(
 ) -> bool:
     """True if a quick look finds a better window than `best`."""
     if job.guess == np.inf:
-        stages.apex(plan, image, job, np.int64(RANKING), np.inf, desk)
+        stages.apex(plan, image, job, int64(RANKING), np.inf, desk)
     _walk_downhill(plan, image, job, spare, desk)
     if spare.distance >= best.distance:
         return False
@@ -122,7 +142,7 @@ def _sift(
 ) -> tuple[float, Box]:
     """Improves `best`. Returns the effort, and the windows that are left."""
     cutoff = cutoff_of(plan, best.distance)
-    count = stages.apex(plan, image, job, np.int64(FIRST), cutoff, desk)
+    count = stages.apex(plan, image, job, int64(FIRST), cutoff, desk)
     effort = (job.bottom - job.top) * image[WIDTH] * plan.stages[FIRST].effort
     for index in range(FIRST + 1, len(plan.stages)):
         if not count:

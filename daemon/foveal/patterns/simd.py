@@ -21,6 +21,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from numpy.typing import NDArray
 
 Vector = Any
+int64: Any = np.int64
+"""For arguments: numba compiles a kernel anew for each other type, and for each constant."""
 
 # Without numba's reference counts, handing an array to a function costs nothing.
 inline = njit(error_model="numpy", _nrt=False, forceinline=True)
@@ -172,12 +174,14 @@ def load_widened(code: Any, address: Any, lanes: int) -> Any:
 @_maker(types.int32)
 def load_repeated(code: Any, address: Any, lanes: int) -> Any:
     """The same 32 bits in every lane."""
-    return _pick(code, *[_read(code, address, _I32, 1)] * 2, [0] * lanes)
+    one = _read(code, address, _I32, 1)
+    return _pick(code, one, one, [0] * lanes)
 
 
 @_maker(types.int32)
 def load_four_repeated(code: Any, address: Any, lanes: int) -> Any:
-    return _pick(code, *[_read(code, address, _I32, 4)] * 2, [0, 1, 2, 3] * (lanes // 4))
+    four = _read(code, address, _I32, 4)
+    return _pick(code, four, four, [0, 1, 2, 3] * (lanes // 4))
 
 
 @_maker(types.int32)
@@ -350,8 +354,8 @@ _COMPLEX = _VectorType(types.float32, 32)
 
 @_binary(lambda _: _COMPLEX)
 def complex_from_bytes(code: Any, real: Any, imaginary: Any) -> Any:
-    parts = (_read(code, address, _I8, 16) for address in (real, imaginary))
-    return code.uitofp(_pick(code, *parts, _REAL + _IMAGINARY), ir.VectorType(_F32, 32))
+    a, b = (_read(code, address, _I8, 16) for address in (real, imaginary))
+    return code.uitofp(_pick(code, a, b, _REAL + _IMAGINARY), ir.VectorType(_F32, 32))
 
 
 @_unary(lambda _: _COMPLEX)
