@@ -2,7 +2,6 @@
 
 import sys
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 
@@ -48,16 +47,15 @@ def building(data):
     warm_up()
     with tempfile.TemporaryDirectory() as folder:
         decoding, images = timed(lambda: [grey(path) for path in paths])
-        index, start, cpu = PatternIndex(Path(folder)), time.perf_counter(), time.process_time()
+        index, adding, writing = PatternIndex(Path(folder)), 0, 0
         for number, image in enumerate(images):
-            index.add(number, image)
-            index.maintain()
-        index.flush()
-        seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
+            adding += timed(index.add, number, image)[0]
+            writing += timed(index.maintain)[0]
+        writing += timed(index.flush)[0]
         size = sum(path.stat().st_size for path in Path(folder).iterdir())
-    each = [f"{1e3 * value / len(images):.2f}" for value in (decoding, seconds, cpu)]
+    each = [f"{1e3 * value / len(images):.2f}" for value in (decoding, adding, writing)]
     print_table(
-        ["Decoding, ms an image", "Indexing and syncing", "Of which CPU", "Bytes a pixel"],
+        ["Decoding, ms an image", "Building", "Writing and syncing", "Bytes a pixel"],
         [[*each, f"{size / sum(image.size for image in images):.2f}"]],
     )
 

@@ -24,7 +24,7 @@ from foveal.patterns.tally import Cost
 from foveal_client.errors import BadRequest
 
 RESTART_SECONDS = 2.0
-_FIRST_ROUND, _LONGEST_ROUND = 0.02, 0.5
+_FIRST_ROUND, _LONGEST_ROUND = 0.04, 0.5
 """Seconds. Rounds grow, since the limit changes ever less."""
 _ACCEPT_SECONDS = 2.0
 
