@@ -7,6 +7,7 @@ import statistics
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 
 import click
@@ -149,9 +150,13 @@ def thumbnails(work, camera, count, idle):
 @click.option("--files", default=100_000, help="How many thumbnails.")
 @click.option("--idle", default=600, help="Seconds to watch the idle daemon for.")
 def main(data, files, idle):
-    camera = Camera(data)
+    camera, rows = Camera(data), []
     with tempfile.TemporaryDirectory() as work:
-        rows = [*photographs(Path(work), camera), *thumbnails(Path(work), camera, files, idle)]
+        for row in chain(
+            photographs(Path(work), camera), thumbnails(Path(work), camera, files, idle)
+        ):
+            click.echo(": ".join(row[:2]), err=True)
+            rows.append(row)
     print_table(["What", "Measured", "Target"], rows)
 
 

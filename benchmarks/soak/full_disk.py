@@ -3,14 +3,15 @@
 import os
 import random
 import subprocess
+import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from benchmarks.harness import Daemon
 from benchmarks.soak.filer import Filer
 from benchmarks.soak.tally import Tally
-from benchmarks.soak.teacher import PATIENCE, Teacher, check_indexes
-from foveal_client import DiskFull
+from benchmarks.soak.teacher import PATIENCE, Teacher, check_indexes, picture
+from foveal_client import DiskFull, Timeout, Unavailable
 
 DISK_BYTES = 96 << 20
 _UNSHARE = ("unshare", "--map-root-user", "--mount")
@@ -56,6 +57,7 @@ def run(folder, seed, rounds=12):
                 daemon.stop() if turn % 3 else daemon.kill()
                 with suppress(OSError), open(disk / "ballast", "ab") as ballast:
                     ballast.write(bytes(DISK_BYTES))  # takes the room that stopping freed
+                logged = len(daemon.log)
                 try:
                     daemon.start()
                 except RuntimeError as error:
@@ -63,7 +65,9 @@ def run(folder, seed, rounds=12):
                     (disk / "ballast").write_bytes(b"")
                     daemon.start()
                 tally.count("starts on a full disk")
-                _ask(teacher)
+                may_search = _find_answers(daemon, client, logged)
+                tally.count("of them after which find had to wait for room", not may_search)
+                _ask(teacher, may_search)
 
             (disk / "ballast").unlink()
             tally.eventually(lambda: _has_recovered(client, filer), "it did not recover by itself")
@@ -90,10 +94,21 @@ def _write_until_refused(teacher, filer, tally, refusals=20):
     tally.faults.append("writes were never refused")
 
 
-def _ask(teacher):
+def _find_answers(daemon, client, logged):
+    """It must not while it lacks a sample whose file has changed, which cannot be recorded."""
+    give_up = time.monotonic() + PATIENCE
+    while "is missing or has changed" not in daemon.log[logged:]:
+        with suppress(Timeout, Unavailable):
+            return bool(client.find(picture(0), timeout=1))
+        if time.monotonic() > give_up:
+            raise RuntimeError(f"find does not answer:\n{daemon.log[logged:]}")
+    return False
+
+
+def _ask(teacher, may_search=True):
     teacher.check_store()
     for _ in range(30):
-        teacher.ask()
+        teacher.ask(may_search)
 
 
 def _has_recovered(client, filer):

@@ -73,7 +73,7 @@ class Teacher:
         self._write("relabel", ids, label)
         self.taught.update({id: (self.taught[id][0], label) for id in ids})
 
-    def ask(self):
+    def ask(self, may_search=True):
         """One question about a sample, or about a forgotten one."""
         if self.forgotten and self.random.random() < 0.2:
             id, number = self.random.choice(self.forgotten)
@@ -81,7 +81,9 @@ class Teacher:
             self.tally.expect(all(match.id != id for match in found), f"{id} is back")
         elif self.taught:
             id = self._some()[0]
-            question = self.random.choice([self._recognize, self._find, self._image])
+            question = self.random.choice(
+                [self._recognize, self._image, *[self._find] * may_search]
+            )
             given, right = question(id, *self.taught[id])
             self.tally.expect(given == right, f"{question.__name__} of {id}: {given}, not {right}")
         else:
