@@ -124,7 +124,7 @@ def photographs(work, camera):
     source = camera.fill(work / "photographs", PHOTOGRAPH, PHOTOGRAPHS)
     (root := work / "album").mkdir()
     with Daemon(root) as daemon:
-        bare = pillow_rate(source)
+        bare = max(pillow_rate(source) for _ in range(2))
         rate = ingest(daemon, source, root)
         share = f"{rate:.1f} files/s, {rate / bare:.0%} of bare Pillow's {bare:.1f}"
         yield f"Ingesting {PHOTOGRAPHS} 12-megapixel JPEGs", share, "70%"

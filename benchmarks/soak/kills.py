@@ -3,7 +3,7 @@
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from threading import Event
 
 from benchmarks.harness import Daemon
@@ -29,7 +29,8 @@ def run(folder, seed, kills=200, most=400):
         starting = 0
         for turn in range(kills):
             killed = Event()
-            with ThreadPoolExecutor() as pool:
+            with ThreadPoolExecutor() as pool, ExitStack() as leaving:
+                leaving.callback(killed.set)
                 jobs = [pool.submit(_until, killed, teacher.write, 0.002) for teacher in teachers]
                 jobs.append(pool.submit(_until, killed, filer.write, 0.02))
                 time.sleep(chance.uniform(0.05, 0.6))

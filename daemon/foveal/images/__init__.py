@@ -1,7 +1,7 @@
 """Files, bytes and arrays become upright pixels. docs/images.md gives the rules."""
 
 from foveal.images.arrays import from_array
-from foveal.images.decoding import decode, format_of, unpack
+from foveal.images.decoding import decode, format_of, keep_buffers, unpack
 from foveal.images.limits import MAX_FILE_BYTES, MAX_PIXELS, CannotNow
 from foveal.images.picture import Picture
 
@@ -13,5 +13,6 @@ __all__ = [
     "decode",
     "format_of",
     "from_array",
+    "keep_buffers",
     "unpack",
 ]

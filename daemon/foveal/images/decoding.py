@@ -80,6 +80,14 @@ def decode(data: bytes, longest: int | None = None) -> Picture:
         ) from None
 
 
+def keep_buffers(photographs: int) -> None:
+    """Reuse the memory of about this many decoded photographs, or with 0 give it back.
+
+    Fresh pages from the system cost a third as much as the decoding.
+    """
+    Image.core.set_blocks_max(4 * photographs)  # of 16 MiB each
+
+
 def unpack(packed: bytes, longest: int | None = None) -> Picture:
     """The inverse of `Picture.pack`, with `longest` as in `decode`. Raises BadImage if damaged."""
     try:
@@ -129,6 +137,7 @@ def _open(data: bytes) -> ImageFile.ImageFile:
         _load_heif_decoder()
     image = Image.open(io.BytesIO(data), formats=[kind])
     check_dimensions(*image.size)
+    image.decodermaxblock = 1 << 22  # After each block it waits for the interpreter's lock.
     return image
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 
+from foveal import images
 from foveal.ingest.arrivals import Arrival
 from foveal.ingest.reading import Reader, Reading
 
@@ -22,7 +23,7 @@ class Workers:
         self._tasks: list[Future[list[Reading]]] = []
         self._gathered: list[Reading] = []
         self._record_by = 0.0
-        self._refused = False
+        self._refused = self._keeps_buffers = False
 
     @property
     def busy(self) -> bool:
@@ -38,6 +39,9 @@ class Workers:
         while self.have_room and (arrivals := take(TASK_FILES, TASK_BYTES)):
             self._tasks.append(self._pool.submit(self._reader.read_all, arrivals))
             self._tasks[-1].add_done_callback(lambda _: self._wake())
+        if self._keeps_buffers != bool(self._tasks):
+            self._keeps_buffers = bool(self._tasks)
+            images.keep_buffers(COUNT if self._tasks else 0)
 
     @contextmanager
     def finished(self) -> Iterator[list[Reading]]:
