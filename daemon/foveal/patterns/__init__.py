@@ -9,7 +9,7 @@ intervals, cones   its lower bounds, for L2 and for correlation
 exact              distances, from the pixels
 exhaustive         every window at once by `fourier` and `shortlist`, where bounds do not help
 occurrences        several hits in one image
-simd               the kernels' vectors
+simd, complexes    the kernels' vectors, which `lowering` teaches numba
 """
 
 import numpy as np

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foveal.compiling import kernel
-from foveal.patterns import simd
+from foveal.patterns import complexes, simd
 from foveal.patterns.layout import Area
 from foveal.patterns.pyramid import Integers, Pixels, aligned_bytes
 from foveal.patterns.simd import Vector, address_of, inline
@@ -113,26 +113,26 @@ def _correlate(
         _transform(strip, down)
         for top in range(0, height, LANES):
             target = plane + top // LANES * pitch + left * _BYTES
-            simd.complex_transpose((strip, address_of(down.places[top:])), target)
+            complexes.transpose((strip, address_of(down.places[top:])), target)
     for start in range(0, height // LANES * pitch, pitch):
         _transform(plane + start, across)
         if not dots.shape[1]:
             continue
         for index, frequency in enumerate(across.frequencies):
             at = start + index * _BYTES
-            product = simd.complex_product(_load(plane + at), _load(address_of(factors) + at))
+            product = complexes.product(_load(plane + at), _load(address_of(factors) + at))
             simd.store(product, line + frequency)
         _transform(line, across)
         for left in range(0, dots.shape[1], LANES):
             target = plane + start + left * _BYTES
-            simd.complex_transpose((line, address_of(across.backwards[left:])), target)
+            complexes.transpose((line, address_of(across.backwards[left:])), target)
     for left in range(0, dots.shape[1], LANES):
         for y in range(height):
             at = (y >> 4) * pitch + (left + (y & LANES - 1)) * _BYTES
             simd.store(_load(plane + at), strip + y * _BYTES)
         _transform(strip, down)
         for y in range(half):
-            upper, lower = simd.complex_parts(_load(strip + down.backwards[y]))
+            upper, lower = complexes.parts(_load(strip + down.backwards[y]))
             simd.store(upper, address_of(dots[y]) + 4 * left)
             simd.store(lower, address_of(dots[half + y]) + 4 * left)
     return np.sqrt(squares)
@@ -143,10 +143,10 @@ def _read_strip(pixels: Area, centre: int, left: int, half: int, height: int, st
     """Returns its sum of squares. Beyond the area anything will do, since no window gets there."""
     corner, row_bytes, rows, columns = pixels
     start = corner + min(left, columns - 1)
-    squares = simd.complex_from_bytes(start, start) * 0
+    squares = complexes.from_bytes(start, start) * 0
     for y in range(height):
         upper, lower = min(y, rows - 1) * row_bytes, min(half + y, rows - 1) * row_bytes
-        values = simd.complex_from_bytes(start + upper, start + lower) - centre
+        values = complexes.from_bytes(start + upper, start + lower) - centre
         simd.store(values, strip + y * _BYTES)
         squares += values * values
     return simd.lane(simd.running_total(simd.doubles(squares)), 2 * LANES - 1)
@@ -185,7 +185,7 @@ def _put(value: Vector, at: int, step: int, output: int, axis: Axis, turn: int) 
     """Stores a butterfly's output, times its root of unity."""
     if turn:
         root = address_of(axis.twiddles) + 8 * output * turn
-        value = simd.complex_product(value, simd.complex_repeated(root))
+        value = complexes.product(value, complexes.repeated(root))
     simd.store(value, at + output * step)
 
 
@@ -199,7 +199,7 @@ def _two(at: int, step: int, axis: Axis, turn: int) -> None:
 @inline
 def _three(at: int, step: int, axis: Axis, turn: int) -> None:
     a, b, c = _load(at), _load(at + step), _load(at + 2 * step)
-    middle, side = a - (b + c) * 0.5, simd.times_i((b - c) * _SIN_60)
+    middle, side = a - (b + c) * 0.5, complexes.times_i((b - c) * _SIN_60)
     simd.store(a + (b + c), at)
     _put(middle - side, at, step, 1, axis, turn)
     _put(middle + side, at, step, 2, axis, turn)
@@ -208,7 +208,7 @@ def _three(at: int, step: int, axis: Axis, turn: int) -> None:
 @inline
 def _four(at: int, step: int, axis: Axis, turn: int) -> None:
     a, b, c, d = _load(at), _load(at + step), _load(at + 2 * step), _load(at + 3 * step)
-    even, odd, middle, side = a + c, b + d, a - c, simd.times_i(b - d)
+    even, odd, middle, side = a + c, b + d, a - c, complexes.times_i(b - d)
     simd.store(even + odd, at)
     _put(middle - side, at, step, 1, axis, turn)
     _put(even - odd, at, step, 2, axis, turn)
@@ -222,10 +222,10 @@ def _five(at: int, step: int, axis: Axis, turn: int) -> None:
     outer, inner, outer_gap, inner_gap = b + e, c + d, b - e, c - d
     simd.store(a + (outer + inner), at)
     middle = a + outer * _COS_72 + inner * _COS_144
-    side = simd.times_i(outer_gap * _SIN_72 + inner_gap * _SIN_144)
+    side = complexes.times_i(outer_gap * _SIN_72 + inner_gap * _SIN_144)
     _put(middle - side, at, step, 1, axis, turn)
     _put(middle + side, at, step, 4, axis, turn)
     middle = a + outer * _COS_144 + inner * _COS_72
-    side = simd.times_i(outer_gap * _SIN_144 - inner_gap * _SIN_72)
+    side = complexes.times_i(outer_gap * _SIN_144 - inner_gap * _SIN_72)
     _put(middle - side, at, step, 2, axis, turn)
     _put(middle + side, at, step, 3, axis, turn)

@@ -101,10 +101,9 @@ class Pattern:
             stage["tile"] = block if kind != PHASES else block // 2 if block > 4 else 1
             # Images are ranked as if windows only lay on the cells.
             self._fill(stage, boxes, spacing if index else block, ranks=not index)
-        stages[-1]["kind"], stages[-1]["block"] = WINDOWS, 1
-        stages[-1]["rows"], stages[-1]["columns"] = height, width
-        for before, stage in zip(stages[:-1].tolist(), stages[1:], strict=True):
-            stage["effort"] = self._effort(stage, before[3])
+        stages[["kind", "block", "rows", "columns"]][-1] = WINDOWS, 1, height, width
+        for side, stage in zip(stages["tile"][:-1].tolist(), stages[1:], strict=True):
+            stage["effort"] = self._effort(stage, side)
         return stages
 
     def _fill(self, stage: Record, boxes: Boxes, spacing: int, ranks: bool) -> None:

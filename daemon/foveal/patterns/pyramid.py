@@ -11,6 +11,7 @@ The finest level has only the first.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,6 +53,11 @@ def plane_sizes(shapes: Integers) -> Integers:
     return np.vstack([np.repeat(cells, 3, axis=0)[: PLANES - 1] * CELL_BYTES, shapes.prod(axis=1)])
 
 
+@lru_cache(1024)
+def _bytes_for(height: int, width: int) -> int:
+    return int(plane_sizes(np.array([[height, width]])).sum()) + PADDING
+
+
 class Pack:
     """Images in one buffer, plane by plane, so that a scan of one plane reads memory in order."""
 
@@ -67,7 +73,7 @@ class Pack:
     def of(cls, image_id: int, pixels: Pixels) -> "Pack":
         """Builds the pyramid of one image (H, W)."""
         shapes = np.array([pixels.shape], np.int64)
-        data = np.zeros(plane_sizes(shapes).sum() + PADDING, np.uint8)
+        data = np.empty(_bytes_for(*pixels.shape), np.uint8)
         pack = cls(np.array([image_id], np.int64), shapes, data)
         kept = pack.plane(PLANES - 1, 0).reshape(pixels.shape)
         kept[:] = pixels

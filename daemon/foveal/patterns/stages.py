@@ -7,6 +7,8 @@ from foveal.patterns.pyramid import CELL_BYTES, WIDTH, Integers
 from foveal.patterns.simd import inline
 
 RANKING, FIRST = 0, 1
+_READ_AHEAD = 4096
+"""Bytes. The next image's plane follows this one's, so this also fetches its beginning."""
 _CORNERS = 0b0101_0000_0101
 """The first lane of each quarter of a cell."""
 
@@ -50,14 +52,18 @@ def apex(plan: Plan, image: Integers, job: Record, index: int, cutoff: float, de
     cone = plan.cones[stage.cones]
     gate, (slope, allowance) = intervals.gate(stage, cutoff), cones.gate(stage, cone, cutoff)
     places, shift = _modulo(simd.counting(0, RUN), across), RUN % across
+    ahead = stage.rows * pitch + _READ_AHEAD
     count = row = compared = 0
     for start in range(0, cells, RUN):
         alive = (places < columns) & (1 << min(cells - start, RUN)) - 1
         places += shift
         places = simd.least(places, places - across)
+        at, blocks = start * CELL_BYTES, len(probes)
+        for line in range(at + ahead, at + ahead + RUN * CELL_BYTES, 64):
+            simd.prefetch(low + line)
+            simd.prefetch(high + line)
         if not alive:
             continue
-        at, blocks = start * CELL_BYTES, len(probes)
         if plan.correlate:
             staying, scores, lengths = cones.run(stage, probes, low + at, pitch, slope, allowance)
             alive &= staying
@@ -174,7 +180,7 @@ def by_phases(
 
 @inline
 def _prefetch(image: Integers, stage: Record, tiles: Records, side: int) -> None:
-    """Asks for all the cells under the tiles at once. One by one, most time goes on waiting."""
+    """Asks for the cells under all the tiles at once: whole rows, if the tiles are many."""
     top, bottom = 2**31, 0
     for tile in tiles:
         top, bottom = min(top, tile.y), max(bottom, tile.y)
