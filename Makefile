@@ -5,7 +5,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # The public data sets of docs/benchmarks.md.
 DATA ?= $(or $(FOVEAL_DATA),../shared/data)
-BENCHMARKS := recognition patterns tree latency folders
+BENCHMARKS := recognition recognition_stream patterns unknown scan latency tree_hnsw tree_parts \
+	tree_evaluate patterns_photos folders driving driving_laps routes routes_latency scale
 
 .PHONY: demo test check test-web test-deep test-robots test-cluster soak bench
 
@@ -48,6 +49,9 @@ bench: $(BENCHMARKS:%=bench-%)
 
 bench-%: $(VENV)/.with-bench
 	$(BIN)/python -m benchmarks.$* '$(DATA)'
+
+bench-tree_encoder: $(VENV)/.with-deep
+bench-interfaces: $(VENV)/.with-test-web
 
 bench-cluster: $(VENV)/.with-bench $(VENV)/.with-cluster
 	tests/cluster/isolated.sh $(BIN)/python -m benchmarks.cluster '$(DATA)'
