@@ -56,9 +56,9 @@ def find(call: Call, args: Find) -> dict[str, Any]:
     )
     samples = collection.catalogue.samples([hit.id for hit in found.hits])
     hits = [
-        results.Hit(id, sample.label, sample.file_name, *place)
-        for id, *place in found.hits
-        if (sample := samples.get(id))  # or it was forgotten a moment ago
+        results.Hit(hit.id, sample.label, sample.file_name, *hit[1:])
+        for hit in found.hits
+        if (sample := samples.get(hit.id))  # or it was forgotten a moment ago
     ]
     return {"hits": hits, "truncated": found.truncated, "cost": found.cost}
 
