@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ class Database:
         self.file = file
         self._lock = threading.RLock()
         self._readers: list[sqlite3.Connection] = []
-        self._closed = False
+        self._durable, self._closed = durable, False
         with named_errors(file):
             # Writing through one connection also avoids the WAL-reset bug of SQLite < 3.51.3.
             self._writer = self._connect()
@@ -81,7 +81,16 @@ class Database:
             self._closed = True
             while self._readers:
                 self._readers.pop().close()
+            if self._durable:
+                self._close_keeping_the_log()
             self._writer.close()
+
+    def _close_keeping_the_log(self) -> None:
+        """SQLite would delete the log's index, and could not make another on a full disk."""
+        # Only the last connection to close deletes it, and not if that one is read-only.
+        with suppress(FovealError), inspecting(self.file) as last, closing(self._writer):
+            last.execute("PRAGMA user_version")
+            self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 @contextmanager
