@@ -16,7 +16,7 @@ import psutil
 from PIL import Image
 
 from benchmarks.harness import Daemon, print_table, timed
-from foveal.ingest.workers import COUNT as THREADS
+from foveal.cores import READERS
 
 THUMBNAIL = 64, 64
 PHOTOGRAPH = 4000, 3000
@@ -64,8 +64,8 @@ def pillow_rate(folder):
                 image.load()
 
     files = list(folder.rglob("*.jpg"))[:20_000]
-    with ThreadPoolExecutor(THREADS) as pool:
-        seconds, _ = timed(list, pool.map(decode, [files[n::THREADS] for n in range(THREADS)]))
+    with ThreadPoolExecutor(READERS) as pool:
+        seconds, _ = timed(list, pool.map(decode, [files[n::READERS] for n in range(READERS)]))
     return len(files) / seconds
 
 

@@ -307,7 +307,7 @@ def test_a_dropped_file_goes_ahead_of_an_archive(folder, monkeypatch):
         folder.write(f"archive/{number}.pgm", picture(number, "PPM"))
     prepare, hurry = folder.collection.prepare, threading.Event()
     monkeypatch.setattr(workers, "TASK_FILES", 1)
-    monkeypatch.setattr(workers, "COUNT", 1)
+    monkeypatch.setattr(workers, "READERS", 1)
     monkeypatch.setattr(folder.collection, "prepare", lambda p: (hurry.wait(0.1), prepare(p))[1])
     folder.start()
     eventually(folder.ids)

@@ -11,6 +11,7 @@ import click
 from foveal.cli.options import json_option
 from foveal.cli.output import print_json, printable, say
 from foveal.cli.progress import progress
+from foveal.cores import CORES
 
 DIRECTORY = click.Path(file_okay=False)
 
@@ -41,7 +42,7 @@ def serve(config: Path | None, moved: bool, **flags: Any) -> None:
     Flags override the config file's `default` collection.
     """
     # Half the cores stay free for queries while the tree is rebuilt. numpy reads this on import.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // 2)))
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", str(max(1, CORES // 2)))
     from foveal.server import daemon, settings
     from foveal_client import BadRequest
 

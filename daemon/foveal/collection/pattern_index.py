@@ -5,7 +5,6 @@ damaged file loses goes to the backlog. The collection adds both again.
 """
 
 import logging
-import os
 import secrets
 import threading
 import time
@@ -18,6 +17,7 @@ from numpy.typing import ArrayLike
 from foveal.cluster import Cluster, Interrupted, Order
 from foveal.collection.index import Backlog
 from foveal.collection.pattern_shelves import WHOLE, Shelf, View, mergeable, wasteful
+from foveal.cores import CORES
 from foveal.patterns import Choice, Found, Pack, Query, Search
 from foveal.patterns.pyramid import Integers, Pixels
 from foveal.store import segments
@@ -41,7 +41,7 @@ class PatternIndex:
     def __init__(self, folder: Path, ray: str | None = None, threads: int | None = None) -> None:
         self.backlog = Backlog("the pattern index")
         self._folder = folder.absolute()
-        self._threads = threads or _cores()
+        self._threads = threads or CORES
         self._lock = threading.Lock()  # guards the fields, and is never held for long
         self._writing = threading.Lock()  # one segment is written at a time
         self._fresh: dict[int, Pack] = {}
@@ -242,7 +242,3 @@ class PatternIndex:
             shelf.segment.path.unlink(missing_ok=True)
         if shelves:
             segments.sync_folder(self._folder)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

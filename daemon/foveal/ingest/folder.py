@@ -13,6 +13,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from foveal.cores import READERS
 from foveal.ingest import stamps
 from foveal.ingest.journal import Journal
 from foveal.ingest.labels import Labeller
@@ -21,7 +22,7 @@ from foveal.ingest.losses import LossGuard
 from foveal.ingest.reading import Reader
 from foveal.ingest.survey import SHEET, Survey
 from foveal.ingest.watching import Watcher
-from foveal.ingest.workers import COUNT, Workers
+from foveal.ingest.workers import Workers
 from foveal_client.errors import FovealError, Offline, Timeout, Unavailable
 
 log = logging.getLogger(__name__)
@@ -130,7 +131,7 @@ class Mirror:
         ledger = Ledger(self._collection, self._survey, self._labeller, self._journal)
         reader = Reader(self._survey.root, self._collection.prepare, ledger.has_lost)
         self._ledger, self._scan_wanted, self._judged_version = ledger, True, 0
-        with ThreadPoolExecutor(COUNT, "reader") as pool:
+        with ThreadPoolExecutor(READERS, "reader") as pool:
             self._workers = Workers(pool, reader, self._wake.set)
             while not self._stopping.is_set():
                 self._wake.clear()

@@ -1,16 +1,15 @@
 """Keeps the reading threads fed, and gathers their results into transactions worth making."""
 
-import os
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 
 from foveal import images
+from foveal.cores import READERS
 from foveal.ingest.arrivals import Arrival
 from foveal.ingest.reading import Reader, Reading
 
-COUNT = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 4)
 TASK_FILES = 32
 TASK_BYTES = 1 << 20
 GATHER_SECONDS = 0.2
@@ -32,7 +31,7 @@ class Workers:
     @property
     def have_room(self) -> bool:
         # While results cannot be recorded, as on a full disk, reading more would only fill memory.
-        return len(self._tasks) < 3 * COUNT and not self._refused
+        return len(self._tasks) < 3 * READERS and not self._refused
 
     def feed(self, take: Callable[[int, int], list[Arrival]]) -> None:
         """Start tasks, each on the arrivals that `take(most files, most bytes)` gives."""
@@ -41,7 +40,7 @@ class Workers:
             self._tasks[-1].add_done_callback(lambda _: self._wake())
         if self._keeps_buffers != bool(self._tasks):
             self._keeps_buffers = bool(self._tasks)
-            images.keep_buffers(COUNT if self._tasks else 0)
+            images.keep_buffers(READERS if self._tasks else 0)
 
     @contextmanager
     def finished(self) -> Iterator[list[Reading]]:

@@ -11,8 +11,8 @@ import numpy as np
 
 from foveal.collection.collection import Collection
 from foveal.collection.originals import Original
+from foveal.cores import READERS
 from foveal.images import Picture, decode, from_array
-from foveal.ingest import workers
 from foveal.server.operations.arguments import Image
 from foveal.server.service import Service
 from foveal_client.errors import BadImage, BadRequest, Timeout
@@ -67,7 +67,7 @@ class Call:
         weight = sum(len(self._frame(image)) * (1 if image.shape else 10) for image in images)
         if weight <= HEAVY_BYTES * len(images):
             return list(map(one, range(len(images))))
-        with ThreadPoolExecutor(workers.COUNT) as pool:
+        with ThreadPoolExecutor(READERS) as pool:
             return list(pool.map(one, range(len(images))))
 
     def original(self, image: Image) -> Original:
