@@ -1,5 +1,6 @@
 """The indexes follow the catalogue through restarts, damage and changes of settings."""
 
+import multiprocessing
 import shutil
 import threading
 
@@ -48,6 +49,20 @@ def test_a_restart_decodes_nothing(state, photos, monkeypatch):
         client.sync()
         assert_answers(client)
     assert not decoded
+
+
+def test_a_forked_process_can_open_a_store_of_its_own(state):
+    def use():
+        with foveal.open(state, patterns=True) as client:
+            client.learn_many([view(3, number, (300, 400)) for number in range(8)])
+            teach(client)
+            assert_answers(client)
+
+    use()
+    child = multiprocessing.get_context("fork").Process(target=use, daemon=True)
+    child.start()
+    child.join(120)
+    assert child.exitcode == 0
 
 
 def flip_middle(file):

@@ -1,8 +1,10 @@
 """One search: deals the images out to threads, which share the limit that their hits set."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
 from itertools import chain
 
 import numpy as np
@@ -14,7 +16,11 @@ from foveal.patterns.query import Hit, Query
 from foveal.patterns.scan import Scan, Task, jobs_for
 from foveal.patterns.tally import Best, Cost
 
-_helpers = ThreadPoolExecutor(256, "foveal-find")
+
+@cache
+def _helpers(process: int) -> ThreadPoolExecutor:
+    """One pool for each process, since its threads do not survive a fork."""
+    return ThreadPoolExecutor(256, "foveal-find")
 
 
 class Search:
@@ -40,7 +46,7 @@ class Search:
             elif pause():
                 return False
             others = min(self._threads, len(self._tasks)) - 1
-            helpers = [_helpers.submit(self._work, pause) for _ in range(others)]
+            helpers = [_helpers(os.getpid()).submit(self._work, pause) for _ in range(others)]
             try:
                 self._work(pause)
             finally:
