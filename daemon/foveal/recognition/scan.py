@@ -30,6 +30,8 @@ BEST = 0.04
 """This share of the windows climbs in any case: a near miss may lie beside a better one."""
 PARTY = 256
 """So many neighbouring boxes share what they have tried, which bounds the memory."""
+STRICTNESS = 0.9
+"""A box counts within this share of the threshold, since the best of many flatters a stranger."""
 OVERLAP = 0.5
 """Two boxes show one thing if they share more than this of the smaller."""
 
@@ -84,6 +86,8 @@ def scan(
     boxes, kept = np.empty((len(found), 4), np.int64), list[Detection]()
     for box, verdict in sorted(found, key=lambda pair: _strangeness(pair[1])):
         check_deadline()
+        if _strangeness(verdict) > STRICTNESS:
+            break
         if verdict.label is not None and not _overlaps(box, boxes[: len(kept)]):
             boxes[len(kept)] = box
             kept.append(Detection(verdict.label, *box, verdict.confidence))
