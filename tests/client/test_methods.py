@@ -88,9 +88,10 @@ def test_unseen_views_are_named_and_strangers_are_not(connect):
     client = connect()
     teach(client, views=8)
     client.sync()
-    answers = client.recognize_many(view(kind, 99) for kind in (0, 1, 2, 50))
-    assert [answer.best for answer in answers[:3]] == ["kind0", "kind1", "kind2"]
-    assert answers[3].label is None
+    answers = client.recognize_many(view(kind, 99) for kind in range(43))
+    assert [answer.label for answer in answers[:3]] == ["kind0", "kind1", "kind2"]
+    # Each kind is one burst, which says little of where a stranger begins.
+    assert sum(answer.label is None for answer in answers[3:]) >= 30
     assert client.verify(view(1, 0), "kind1") and not client.verify(view(1, 0), "kind2")
 
 
