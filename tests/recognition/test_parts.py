@@ -51,6 +51,15 @@ def test_examples_of_defects_let_no_new_defect_pass(memory, random, label, count
         assert learner.share(bad(random, 40), "bad") >= 0.8
 
 
+def test_gross_defects_do_not_turn_off_the_check_for_small_ones(memory, random):
+    learner = memory()
+    learner.learn(good(random, 30), "Good")
+    learner.learn([shot(view(5 + n % 2, size=(96, 96)), random) for n in range(24)], "bad")
+    learner.sync()
+    assert learner.share(good(random, 50), "Good") >= 0.85
+    assert learner.share(bad(random, 40), "Good") == 0
+
+
 def test_one_flawed_part_among_the_good_does_not_open_the_door(memory, random):
     learner = memory()
     learner.learn(good(random, 30) + bad(random, 1, 0.03), "good")

@@ -1,7 +1,7 @@
 """Derives a model from samples. Every threshold in it comes from held-out trials."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -22,10 +22,12 @@ from foveal.recognition.values import Predictor, classes_from_values, time_folds
 from foveal.recognition.weights import choose_weighting
 
 
-def fit(samples: Samples, features: Features, settings: RecognitionSettings) -> Model:
+def fit(
+    samples: Samples, features: Features, settings: RecognitionSettings, sound: Collection[int] = ()
+) -> Model:
     pictures, classes, accept = samples.views[:, 0], samples.classes, settings.accept
     recording = any(samples.values) and bool((classes == UNLABELLED).all())
-    inspected = {} if recording else inspections(samples, features.cells, shared(accept))
+    inspected = {} if recording else inspections(samples, features.cells, shared(accept), sound)
     groups = duplicate_groups(pictures, classes, features.burst)
     for kind, inspection in inspected.items():  # shots of sound parts are alike, yet no burst
         groups[classes == kind] = np.flatnonzero(classes == kind)[inspection.groups]

@@ -1,10 +1,11 @@
 """Finds the classes that are sound parts, which are then checked cell by cell for flaws.
 
-A class is one if it has the bulk of the samples, or if another consists of flawed copies of it:
-pictures that are ordinary for it in most cells, and not in the rest. Elsewhere a local change is no
-reason to refuse a picture: sunglasses on a known face are no flaw.
+A class is one if its label says so, if it has the bulk of the samples, or if another consists of
+flawed copies of it: pictures that are ordinary for it in most cells, and not in the rest. Elsewhere
+a local change is no reason to refuse a picture: sunglasses on a known face are no flaw.
 """
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from foveal.recognition.folds import duplicate_groups, stratified_folds
 from foveal.recognition.kernels import NEGATIVE
 from foveal.recognition.samples import Samples
 
+SOUND_LABELS = ("good", "ok", "pass")
+"""In any case. Beside gross defects alone, such as an empty jig, nothing else marks sound parts."""
 MOST_LABELS = 12
 BULK = 0.75
 LEAST_SOUND = 5
@@ -34,13 +37,20 @@ class Inspection(NamedTuple):
     """The labels of its flawed copies."""
 
 
-def inspections(samples: Samples, cells: np.ndarray | None, share: float) -> dict[int, Inspection]:
-    """A check for each sound class, that this `share` of its new pictures pass."""
+def inspections(
+    samples: Samples, cells: np.ndarray | None, share: float, sound: Collection[int]
+) -> dict[int, Inspection]:
+    """A check for each sound class, that this `share` of its new pictures pass.
+
+    `sound` are the classes whose labels say that they are.
+    """
     classes = samples.classes
     kinds = np.unique(classes[classes != NEGATIVE]).tolist()
     alone = len(kinds) == 1
-    if not alone and (cells is None or len(kinds) > MOST_LABELS):
+    if not alone and cells is None:
         return {}
+    if len(kinds) > MOST_LABELS:
+        kinds = [kind for kind in kinds if kind in sound]
     found = {}
     for kind in kinds:
         own = samples.only(classes == kind)
@@ -51,7 +61,8 @@ def inspections(samples: Samples, cells: np.ndarray | None, share: float) -> dic
             flaws, held = fitted
             others = [other for other in np.unique(classes).tolist() if other != kind]
             copies = [c for c in others if _are_copies(samples.shown(classes == c), flaws, held)]
-            if alone or copies or len(own.ids) >= BULK * (classes != NEGATIVE).sum():
+            is_bulk = len(own.ids) >= BULK * (classes != NEGATIVE).sum()
+            if kind in sound or copies or is_bulk:
                 defects = [other for other in copies if other > NEGATIVE]
                 found[kind] = Inspection(flaws, groups, np.sqrt(held.max(1)), defects)
     return found

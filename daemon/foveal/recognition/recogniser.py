@@ -14,6 +14,7 @@ from foveal.images.features import Features, features_named
 from foveal.recognition.answering import Verdict, answer, nothing_learned
 from foveal.recognition.fitting import fit
 from foveal.recognition.folds import balanced_rows
+from foveal.recognition.inspection import SOUND_LABELS
 from foveal.recognition.kernels import ABSENT, NEIGHBOURS
 from foveal.recognition.model import Model, prefixed, section
 from foveal.recognition.root import Root
@@ -193,7 +194,8 @@ class Recogniser:
         values = [self._roster.values.get(id, {}) for id in fitted.tolist()]
         kinds = classes[ids.searchsorted(fitted)]
         samples = Samples(fitted, as_rows(views[order]), kinds, values, len(ids) / len(chosen))
-        root = self._new_root(fit(samples, self.features, self.settings), examples, len(ids))
+        sound = [c for c, name in self._roster.names.copy().items() if name.lower() in SOUND_LABELS]
+        root = self._new_root(fit(samples, self.features, self.settings, sound), examples, len(ids))
         present = np.zeros(len(ids), bool)
         for found, views in self._fetched(ids):
             rows = ids.searchsorted(found)
