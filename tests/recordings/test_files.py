@@ -99,7 +99,7 @@ def test_options_choose_frames_values_and_pixels(importer, tmp_path):
     assert "it has cam/image_array" in importer.refusal(tmp_path, "--camera", "rear")
     assert "no field 'gps'" in importer.refusal(tmp_path, "--values", "gps")
     assert "inside the 64 x 48" in importer.refusal(tmp_path, "--box", "0,0,99,99")
-    assert "with --route" in importer.refusal(tmp_path, "--replace")
+    assert "with --route" in importer.refusal(tmp_path, "--append")
 
 
 def test_a_tub_is_never_taken_for_plain_frames(importer, tmp_path):
@@ -178,6 +178,20 @@ def test_frames_take_their_values_from_a_sheet(importer, tmp_path):
     assert steering(importer.values()) == [1, 2]
     (tmp_path / "labels.csv").write_text("file,steering\na.png,1.2.3\n")
     assert "line 2" in importer.refusal(tmp_path)
+
+
+@pytest.mark.parametrize("route", [None, "lap"])
+def test_corrected_values_are_not_passed_over(importer, tmp_path, route):
+    how = ["--route", route] if route else []
+    for number, name in enumerate("ab"):
+        (tmp_path / f"{name}.png").write_bytes(encoded(view(number)))
+    assert "no values" in importer.run(tmp_path, *how).stderr
+    (sheet := tmp_path / "labels.csv").write_text("file,steering\na,0.1\nb,0.2\n")
+    assert "--replace" in importer.refusal(tmp_path, *how)
+    assert importer.values(route) == [{}, {}]
+    assert importer(sheet, *how, "--replace")["added"] == 2
+    assert steering(importer.values(route)) == [1, 2]
+    assert importer(tmp_path, *how)["present"] == 2
 
 
 @pytest.mark.parametrize(

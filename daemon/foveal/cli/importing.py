@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from foveal.cli.options import box_option, json_option, with_client
-from foveal.cli.output import counted, print_json, print_table, say
+from foveal.cli.output import counted, print_json, print_table, remark, say
 from foveal.cli.progress import progress
 from foveal_client import BadRequest, Client
 from foveal_client.results import Box, Skipped
@@ -24,7 +24,7 @@ NAMES_SHOWN = 5
     required=True,
 )
 @click.option("--route", metavar="NAME", help="Teach a route, instead of adding samples.")
-@click.option("--replace", is_flag=True, help="Replace a route of that name.")
+@click.option("--replace", is_flag=True, help="Replace the route, or values imported before.")
 @click.option("--append", is_flag=True, help="Add to a route of that name.")
 @click.option("--label", metavar="L", help="A label for all the samples.")
 @click.option("--camera", metavar="NAME", help="The field, column or topic of the images.")
@@ -53,24 +53,25 @@ def import_recordings(
     """
     from foveal.ingest.recordings import Choices, Frame, Skip, open_recording, sending
 
-    if replace + append > (route is not None):
-        raise click.UsageError("Give one of --replace and --append, with --route NAME.")
+    if append and (replace or route is None):
+        raise click.UsageError("--append goes with --route NAME, and without --replace.")
     if label is not None and route is not None:
         raise click.UsageError("A route's frames have no --label.")
     chosen = Choices(camera, values, box)
     recordings = {path: open_recording(path, chosen) for path in paths}
     total = sum(recording.length for recording in recordings.values())
     skipped: list[Skipped] = []
-    usable = 0
+    usable = bare = 0
 
     def frames() -> Iterator[Frame]:
-        nonlocal usable
+        nonlocal usable, bare
         for path, recording in recordings.items():
             for entry in recording.entries:
                 if moving and isinstance(entry, Frame) and sending.is_standing(entry):
                     entry = Skip(entry.name, "the robot stood still")
                 if isinstance(entry, Frame):
                     usable += 1
+                    bare += not (entry.values or entry.label or label)
                     yield entry
                 else:
                     name = f"{path}: {entry.name}" if len(recordings) > 1 else entry.name
@@ -79,7 +80,7 @@ def import_recordings(
 
     with progress("Importing") as report:
         if route is None:
-            added = sending.send_samples(client, frames(), label)
+            added = sending.send_samples(client, frames(), label, replace=replace)
         else:
             added = sending.send_route(client, frames(), route, replace=replace, append=append)
 
@@ -93,6 +94,11 @@ def import_recordings(
         _print_skipped(skipped)
     if not usable:
         raise BadRequest("the recording has no usable frames")
+    if bare == usable:
+        remark(
+            "The frames have no values to drive by; a folder's go in its labels.csv. "
+            "For photographs in labelled folders, use `foveal learn`."
+        )
 
 
 def _print_skipped(skipped: list[Skipped]) -> None:

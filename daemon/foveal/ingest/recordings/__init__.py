@@ -9,14 +9,16 @@ from foveal_client.errors import BadRequest
 __all__ = ["Choices", "Frame", "Recording", "Skip", "open_recording"]
 
 _READERS = (tubs.open_v2, tubs.open_v1, udacity.open_log, bags.open_bag)
+_INDEXES = (tubs.MANIFEST, "meta.json", "metadata.yaml", "labels.csv")
+"""Files that stand for the folder that they are in."""
 _MARKS = (tubs.MANIFEST, "*.catalog", tubs.RECORDS, udacity.LOG, *bags.MARKS)
 
 
 def open_recording(path: Path, choices: Choices) -> Recording:
     """Raises `BadRequest` if the recording as a whole cannot be read."""
-    folder = path.parent if path.name in (tubs.MANIFEST, "meta.json", "metadata.yaml") else path
+    path = path.parent if path.name in _INDEXES else path
     for reader in _READERS:
-        if recording := reader(folder, choices):
+        if recording := reader(path, choices):
             return recording
     if not path.is_dir():
         raise BadRequest(f"{path} is not a tub, a Udacity log, a ROS bag or a folder of frames")

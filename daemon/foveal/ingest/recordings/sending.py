@@ -5,10 +5,14 @@ from collections.abc import Iterable, Iterator
 from foveal.ingest.recordings.entries import Frame
 from foveal_client.errors import AlreadyExists, NotFound
 from foveal_client.methods import Methods
+from foveal_client.results import Values
 
 BATCH_FRAMES, BATCH_BYTES = 256, 16 << 20
 PAGE = 10_000
 SPEEDS = ("throttle", "speed", "linear_x", "linear_y", "linear_z", "angular_z")
+
+Taught = list[tuple[str | None, Values]]
+"""The key and the values of each of a route's frames."""
 
 
 def is_standing(frame: Frame) -> bool:
@@ -16,14 +20,30 @@ def is_standing(frame: Frame) -> bool:
     return bool(speeds) and not any(speeds)
 
 
-def send_samples(client: Methods, frames: Iterable[Frame], label: str | None) -> int:
-    """Returns how many were new."""
+def send_samples(
+    client: Methods, frames: Iterable[Frame], label: str | None, *, replace: bool
+) -> int:
+    """Returns how many were new. `replace` is for frames that came before with other values."""
+
+    def learn(batch: Iterable[Frame]) -> list[int | None]:
+        _, images, values, keys, labels = zip(*batch, strict=True)
+        return client.learn_many(images, [label or own for own in labels], values=values, keys=keys)
+
     last = client.samples(offset=max(client.status().samples - 1, 0)).samples
     newest = last[-1].id if last else 0
     added: set[int] = set()
     for batch in _batches(frames):
-        _, images, values, keys, labels = zip(*batch, strict=True)
-        ids = client.learn_many(images, [label or own for own in labels], values=values, keys=keys)
+        ids = learn(batch)
+        outdated = {
+            id: frame
+            for id, frame in zip(ids, batch, strict=True)
+            if id and id <= newest and client.sample(id).values != frame.values
+        }
+        if outdated:
+            if not replace:
+                raise _other_values(next(iter(outdated.values())))
+            client.forget(list(outdated))
+            ids += learn(outdated.values())
         added.update(id for id in ids if id and id > newest)
     return len(added)
 
@@ -33,7 +53,7 @@ def send_route(
 ) -> int:
     """Returns how many were new. The route is touched only once there is a frame for it."""
     try:
-        had = [] if replace else _keys(client, name)
+        had = [] if replace else _taught(client, name)
         route = None if replace else client.route(name)
     except NotFound:
         had, route = [], None
@@ -45,23 +65,31 @@ def send_route(
     return length - len(had)
 
 
-def _keys(client: Methods, name: str) -> list[str | None]:
-    keys: list[str | None] = []
-    while page := client.route_frames(name, start=len(keys), limit=PAGE):
-        keys += [frame.key for frame in page]
-    return keys
+def _taught(client: Methods, name: str) -> Taught:
+    taught: Taught = []
+    while page := client.route_frames(name, start=len(taught), limit=PAGE):
+        taught += [(frame.key, frame.values) for frame in page]
+    return taught
 
 
-def _beyond(keys: list[str | None], frames: Iterable[Frame], name: str) -> Iterator[Frame]:
+def _beyond(taught: Taught, frames: Iterable[Frame], name: str) -> Iterator[Frame]:
     """What remains of an import that was cut short, or of a recording that has grown."""
     for index, frame in enumerate(frames):
-        if index >= len(keys):
+        if index >= len(taught):
             yield frame
-        elif frame.key != keys[index]:
+        elif frame.key != taught[index][0]:
             raise AlreadyExists(
                 f"the route {name!r} has other frames already; "
                 "choose another name, or add --replace or --append"
             )
+        elif frame.values != taught[index][1]:
+            raise _other_values(frame)
+
+
+def _other_values(frame: Frame) -> AlreadyExists:
+    return AlreadyExists(
+        f"{frame.name} was imported before with other values; add --replace to take the new ones"
+    )
 
 
 def _batches(frames: Iterable[Frame]) -> Iterator[list[Frame]]:
