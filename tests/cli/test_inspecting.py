@@ -9,7 +9,8 @@ def test_status_sync_and_skipped(foveal):
     assert ["samples", "24", "in", "3", "labels"] in rows and ["8", "kind1"] in rows
     assert foveal.json("status")["labels"] == {"kind0": 8, "kind1": 8, "kind2": 8}
     synced = foveal("sync")
-    assert synced.stdout == "Up to date: 24 samples, 3 labels.\n"
+    folder = foveal.client.status().folder
+    assert synced.stdout == f"Up to date with {folder}: 24 samples, 3 labels.\n"
     assert "foveal skipped" in synced.stderr
     path, *reason = foveal.rows("skipped")[1]
     assert path == "kind0/empty.png" and "empty" in reason

@@ -125,7 +125,7 @@ def test_a_command_waits_for_a_starting_daemon_under_a_bar(daemon, tmp_path):
     os.close(screen)
     unstarted.close()
     assert command.wait() == 0
-    assert b"Waiting for the daemon" in shown and b"Up to date: 24 samples" in shown
+    assert b"Waiting for the daemon" in shown and b": 24 samples" in shown
 
 
 def test_a_command_without_a_deadline_ends_when_the_daemon_does(serve):
@@ -147,5 +147,5 @@ def test_the_manual(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(view(kind, size=(160, 200))).save(tmp_path / name)
     printed = follow("docs/command-line.md", tmp_path, "Reaching the daemon", "Images")
-    assert "Up to date: 18 samples" in printed and "dog" in printed
+    assert "photos: 18 samples" in printed and "dog" in printed
     assert (tmp_path / "answers.png").exists() and (tmp_path / "hits.png").exists()

@@ -91,7 +91,10 @@ def sync(client: Client, confirm_removals: bool, as_json: bool) -> None:
     if as_json:
         print_json(status)
         return
-    say(f"Up to date: {counted(status.samples, 'sample')}, {counted(len(status.labels), 'label')}.")
+    # If `foveal serve NEW &` was refused, it is the earlier daemon that has answered.
+    source = f" with {status.folder}" if status.folder else ""
+    counts = f"{counted(status.samples, 'sample')}, {counted(len(status.labels), 'label')}"
+    say(f"Up to date{source}: {counts}.")
     if status.skipped:
         remark(f"Skipped {counted(status.skipped, 'file')}; `foveal skipped` says why.")
 
