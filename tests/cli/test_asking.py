@@ -70,6 +70,7 @@ def test_find(foveal):
     assert rows[1][2:] == ["20", "10", "24", "16", "1", "kind1", "kind1/3.png"]
     assert has_outline(foveal.folder / "s.png")
 
+    assert "--sample ID" in foveal("find", "old.png", "--exclude-source", code=2).stderr
     source = int(rows[1][1])
     options = ["--box", "20,10,24,16", "--metric", "correlation", "--exclude-source", "--cost"]
     found = foveal.json("find", "--sample", source, "--max-distance", 0.05, *options)

@@ -38,7 +38,7 @@ from foveal_client.results import Box, Cost, Hits
 @click.option("--per-image", type=COUNT, default=1, metavar="N", help="Up to N hits in an image.")
 @click.option("--stride", type=COUNT, default=1, metavar="N", help="Try every Nth offset.")
 @label_option("Search only this label's samples.")
-@click.option("--exclude-source", is_flag=True, help="Leave out the image of the pattern.")
+@click.option("--exclude-source", is_flag=True, help="Leave out the image of --sample.")
 @click.option("--cost", is_flag=True, help="Report the work done at each level.")
 @sheet_option
 @json_option
@@ -60,6 +60,11 @@ def find(
     source = pattern if sample is None else sample
     if source is None or (pattern is not None and sample is not None):
         raise click.UsageError("Give either a PATTERN or --sample ID.")
+    if search["exclude_source"] and sample is None:
+        raise click.UsageError(
+            "--exclude-source goes with --sample ID. Search without it first: "
+            "the source is the first hit, and its id is listed."
+        )
     if k is None and search["max_distance"] is None:
         k = 10
     wanted = load(source) if isinstance(source, str) else source
