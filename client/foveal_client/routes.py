@@ -8,6 +8,8 @@ from foveal_client.attachments import Image
 from foveal_client.calls import Calls
 from foveal_client.results import Box, Values, build
 
+PAGE = 10_000
+
 
 @dataclass
 class RouteSummary:
@@ -114,11 +116,18 @@ class RouteMethods(Calls):
         return build(list[RouteSummary], self._call("routes", {}, timeout))
 
     def route_frames(
-        self, name: str, *, start: int = 0, limit: int = 100, timeout: float | None = None
+        self, name: str, *, start: int = 0, limit: int | None = 100, timeout: float | None = None
     ) -> list[Frame]:
-        """Up to `limit` of a route's frames, from the index `start`."""
-        args = {"name": name, "start": start, "limit": limit}
-        return build(list[Frame], self._call("route_frames", args, timeout))
+        """Up to `limit` of a route's frames, or with None all, from the index `start`."""
+        if limit is not None:
+            args = {"name": name, "start": start, "limit": limit}
+            return build(list[Frame], self._call("route_frames", args, timeout))
+        frames: list[Frame] = []
+        while page := self.route_frames(
+            name, start=start + len(frames), limit=PAGE, timeout=timeout
+        ):
+            frames += page
+        return frames
 
     def route_image(
         self, name: str, index: int, *, longest: int | None = None, timeout: float | None = 60

@@ -1,6 +1,5 @@
 """`foveal routes`."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import click
@@ -8,9 +7,6 @@ import click
 from foveal.cli.options import json_option, sheet_option, with_client, yes_option
 from foveal.cli.output import listed_values, print_json, print_table, remark, say
 from foveal_client import Client
-from foveal_client.routes import Frame
-
-PAGE = 10_000
 
 
 @click.command()
@@ -56,7 +52,7 @@ def _delete(client: Client, name: str, yes: bool, as_json: bool) -> None:
 
 
 def _show(client: Client, name: str, sheet: Path | None, as_json: bool) -> None:
-    frames = list(_frames(client, name))
+    frames = client.route_frames(name, limit=None)
     if as_json:
         print_json(frames)
     elif frames:
@@ -70,10 +66,3 @@ def _show(client: Client, name: str, sheet: Path | None, as_json: bool) -> None:
         from foveal.cli.sheets import route_sheet, save
 
         save(route_sheet(client, name, frames), sheet)
-
-
-def _frames(client: Client, name: str) -> Iterator[Frame]:
-    start = 0
-    while page := client.route_frames(name, start=start, limit=PAGE):
-        yield from page
-        start += len(page)

@@ -11,11 +11,10 @@ from msgspec import Meta
 
 from foveal import images
 from foveal_client import Client, NotFound
-from foveal_client.results import Box, Values
+from foveal_client.results import Box
 
 LONG_SECONDS = 600
 PREVIEW_SIDE = 1600
-PAGE = 10_000
 
 
 class Call(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
@@ -175,9 +174,7 @@ class Route(Call):
     name: str
 
     def run(self, client: Client, upload: bytes) -> Any:
-        rows: list[Values] = []
-        while frames := client.route_frames(self.name, start=len(rows), limit=PAGE):
-            rows += [frame.values for frame in frames]
+        rows = [frame.values for frame in client.route_frames(self.name, limit=None)]
         names = dict.fromkeys(name for row in rows for name in row)
         return {"frames": len(rows), "values": {n: [row.get(n) for row in rows] for n in names}}
 

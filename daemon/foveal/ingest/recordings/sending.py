@@ -8,7 +8,6 @@ from foveal_client.methods import Methods
 from foveal_client.results import Values
 
 BATCH_FRAMES, BATCH_BYTES = 256, 16 << 20
-PAGE = 10_000
 SPEEDS = ("throttle", "speed", "linear_x", "linear_y", "linear_z", "angular_z")
 
 Taught = list[tuple[str | None, Values]]
@@ -66,10 +65,7 @@ def send_route(
 
 
 def _taught(client: Methods, name: str) -> Taught:
-    taught: Taught = []
-    while page := client.route_frames(name, start=len(taught), limit=PAGE):
-        taught += [(frame.key, frame.values) for frame in page]
-    return taught
+    return [(frame.key, frame.values) for frame in client.route_frames(name, limit=None)]
 
 
 def _beyond(taught: Taught, frames: Iterable[Frame], name: str) -> Iterator[Frame]:
