@@ -135,7 +135,8 @@ def _open(data: bytes) -> ImageFile.ImageFile:
     kind = format_of(data)
     if kind == "HEIF":
         _load_heif_decoder()
-    image = Image.open(io.BytesIO(data), formats=[kind])
+    # Pillow measures a bare BytesIO through `getbuffer`, which copies all of it.
+    image = Image.open(io.BufferedReader(io.BytesIO(data)), formats=[kind])
     check_dimensions(*image.size)
     image.decodermaxblock = 1 << 22  # After each block it waits for the interpreter's lock.
     return image
