@@ -205,7 +205,7 @@ def test_vectors(connect):
     client.learn_many(np.eye(3), list("xyz"))
     assert client.recognize([0.1, 0.9, 0.0]).best == "y"
     for wrong in (np.ones(4), np.array([1, np.nan, 0]), view(0)):
-        with pytest.raises(BadRequest):
+        with pytest.raises(BadImage):
             client.learn(wrong)
 
 

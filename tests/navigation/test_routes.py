@@ -119,6 +119,9 @@ def test_a_route_of_vectors(tmp_path):
         with pytest.raises(BadImage, match="63 numbers"):
             route.add(vectors[0, 1:])
         follower = local.follow("hall")
+        for call in (route.add, follower.step):
+            with pytest.raises(BadImage, match="finite"):
+                call(np.full(64, np.nan))
         seen = vectors + random.normal(0, 0.3, vectors.shape)
         assert indexes(follower, seen[20:]) == list(range(20, 60))
         assert set(indexes(follower, random.normal(size=(20, 64)))[1:]) == {None}

@@ -4,7 +4,7 @@ import numpy as np
 
 from foveal.images.features import kernels
 from foveal.images.features.base import Features
-from foveal_client.errors import BadRequest, TooLarge
+from foveal_client.errors import BadImage, BadRequest, TooLarge
 
 LONGEST_VECTOR = 16_384
 LARGEST_NUMBER = 1e12
@@ -62,7 +62,7 @@ class VectorFeatures(Features):
         if pixels.size > LONGEST_VECTOR:
             raise TooLarge(f"a vector may have {LONGEST_VECTOR} numbers, not {pixels.size}")
         if not np.abs(pixels, dtype=float).max() <= LARGEST_NUMBER:
-            raise BadRequest(f"a vector's numbers must be finite and within ±{LARGEST_NUMBER:g}")
+            raise BadImage(f"a vector's numbers must be finite and within ±{LARGEST_NUMBER:g}")
         return pixels.astype(np.float32)
 
     def views(self, pixels: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
@@ -13,6 +13,7 @@ from foveal.collection.collection import Collection
 from foveal.collection.originals import Original
 from foveal.cores import READERS
 from foveal.images import Picture, decode, from_array
+from foveal.images.features.kinds import VectorFeatures
 from foveal.server.operations.arguments import Image
 from foveal.server.service import Service
 from foveal_client.errors import BadImage, BadRequest, Timeout
@@ -48,9 +49,6 @@ class Call:
         """Whether an image is a camera frame or less, which needs no decoding."""
         return image.shape is not None and len(self._frame(image)) <= QUICK_BYTES
 
-    def originals(self, images: Sequence[Image]) -> Iterator[Original]:
-        return iter(self.each(images, lambda original: original))
-
     def each(self, images: Sequence[Image], work: Callable[[Original], Result]) -> list[Result]:
         """Read and work on images, holding few at once and naming the place of a bad one."""
         if len(images) == 1:
@@ -85,7 +83,7 @@ class Call:
     def _vector(self, image: Image) -> np.ndarray:
         if image.box:
             raise BadRequest("a vector has no box")
-        return self._array(image)
+        return VectorFeatures().describe(self._array(image))  # checked, for routes too
 
     def _array(self, image: Image) -> np.ndarray:
         data, dtype, shape = self._frame(image), np.dtype(image.dtype), image.shape or ()
