@@ -18,6 +18,10 @@ def pack(original: Original) -> bytes:
     return original.pack() if isinstance(original, Picture) else original.astype("<f4").tobytes()
 
 
+def unpacked(data: bytes, is_vector: bool, longest: int | None = None) -> Original:
+    return np.frombuffer(data, "<f4").copy() if is_vector else unpack(data, longest)
+
+
 def measure(original: Original) -> tuple[int, int, int]:
     """Width, height and depth."""
     if isinstance(original, Picture):
@@ -42,7 +46,7 @@ class Originals:
             expected, data = kept
             if digest(data) != expected:
                 raise BadStore(f"the pixels of sample {id} are damaged; forget it or restore it")
-            return np.frombuffer(data, "<f4").copy() if self._vectors else unpack(data, longest)
+            return unpacked(data, self._vectors, longest)
         if self._root and (record := self._catalogue.file_of(id)):
             return decode(_read(self._root / os.fsdecode(record.path), record), longest)
         raise NotFound(f"there is no sample {id}")

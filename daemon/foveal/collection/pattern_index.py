@@ -22,6 +22,7 @@ from foveal.patterns import Choice, Found, Pack, Query, Search
 from foveal.patterns.pyramid import Integers, Pixels
 from foveal.store import segments
 from foveal.store.segments import Damaged, Segment
+from foveal.store.state import sync_folder
 from foveal_client.errors import Timeout
 
 log = logging.getLogger(__name__)
@@ -241,4 +242,4 @@ class PatternIndex:
         for shelf in shelves:
             shelf.segment.path.unlink(missing_ok=True)
         if shelves:
-            segments.sync_folder(self._folder)
+            sync_folder(self._folder)

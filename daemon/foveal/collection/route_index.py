@@ -159,7 +159,6 @@ class RouteIndex:
         if self._views and len(self._views) > self._saved and any(self._views):
             self._saved = len(self._views)
             with suppress(OSError):  # a full disk only slows the next start
-                self._file.parent.mkdir(exist_ok=True)
                 snapshot.save(self._file, _stack(self._views))
 
 

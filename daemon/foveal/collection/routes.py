@@ -6,12 +6,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-
 from foveal import navigation
-from foveal.collection.originals import Original, working
+from foveal.collection.originals import Original, unpacked, working
 from foveal.collection.route_index import Followable, RouteIndex
-from foveal.images import Picture, unpack
+from foveal.images import Picture
 from foveal.images.features import Features
 from foveal.navigation import View
 from foveal.store.catalogue import Catalogue
@@ -59,8 +57,7 @@ class Routes:
         raise NotFound(f"there is no route {name!r}; `routes` lists them")
 
     def original(self, route: int, position: int) -> Original:
-        data, is_vector = self.tables.original(route, position)
-        return np.frombuffer(data, "<f4").copy() if is_vector else unpack(data)
+        return unpacked(*self.tables.original(route, position))
 
     def view(self, original: Original) -> View:
         if not isinstance(original, Picture):

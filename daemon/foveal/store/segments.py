@@ -19,6 +19,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from foveal.patterns.pyramid import PADDING, PLANES, Pack
+from foveal.store.state import sync_folder
 from foveal_client.errors import Unavailable
 
 SUFFIX = ".segment"
@@ -125,14 +126,6 @@ def verify(folder: Path) -> list[str]:
             if path.exists():  # a running daemon may just have merged it away
                 problems.append(str(error))
     return problems
-
-
-def sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _body(parts: Sequence[Part]) -> Iterator[memoryview]:
