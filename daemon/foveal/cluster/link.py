@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 class Cluster:
     def __init__(self, address: str, folder: Path) -> None:
         if not find_spec("ray"):
-            raise BadRequest("`ray` needs the cluster extra: pip install 'foveal[cluster]'")
+            raise BadRequest("`ray` needs the cluster extra: pip install '.[cluster]'")
         self._address, self._folder = address, folder
         self._home = tempfile.TemporaryDirectory(prefix="foveal-ray-")  # only we may enter it
         self._socket = f"{self._home.name}/socket"
