@@ -70,6 +70,12 @@ def test_it_stops_while_the_daemon_is_late_or_gone(daemon, route, mishap):
     assert controls[3, 0] == pytest.approx(0.4, abs=0.02)  # no answer to an older frame
 
 
+def test_it_stops_when_the_camera_repeats_its_picture(daemon):
+    pilot = FovealPilot(daemon.client(), route="lap", deadline=PATIENT)
+    throttles = drive(pilot, [view(5), *[view(6)] * 300, view(7)])[:, 1]  # at least 1.5 s
+    assert throttles[[0, 1, -1]] == pytest.approx(0.4) and not throttles[200:-1].any()
+
+
 def test_it_stops_for_a_bad_frame_or_route(daemon):
     for route, frame, reason in [
         ("lap", np.zeros((4, 4, 5), "u1"), "shape"),

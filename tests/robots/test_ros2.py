@@ -1,5 +1,6 @@
 """The node as a process of its own, among real rclpy peers. Run them with `make test-robots`."""
 
+import itertools
 import json
 import signal
 import socket
@@ -45,7 +46,7 @@ class Robot:
     """A camera and a base, with the node running between them."""
 
     def __init__(self, daemon, **parameters):
-        parameters = {"deadline": 30, "silence": 1000, **parameters}
+        parameters = {"deadline": 30, "silence": 1000, "frozen": 1000, **parameters}
         words = [word for name, value in parameters.items() for word in ("-p", f"{name}:={value}")]
         command = [sys.executable, "-m", "foveal_client.robots.ros2", "--ros-args", *words]
         self.process = subprocess.Popen([*command, "-r", "image:=/camera"], env=daemon.env)
@@ -130,6 +131,19 @@ def test_it_stops_when_the_camera_falls_silent_and_when_it_ends(start):
     robot.process.terminate()
     robot.show(None, 0, stop="the node has stopped")
     assert robot.process.wait(PATIENCE) == 0
+
+
+def test_it_stops_when_the_camera_repeats_its_picture_under_new_stamps(start):
+    robot, frame = start(route="lap", frozen=0.5), message(view(10))
+
+    def repeat():
+        frame.header.stamp = robot.node.get_clock().now().to_msg()
+        robot.camera.publish(frame)
+
+    robot.wait(lambda: robot.fixes and robot.fixes[-1]["stop"], repeat)
+    robot.show(frame, 0, stop="the camera repeats its picture")
+    live = (message(view(11, number)) for number in itertools.count())
+    robot.wait(lambda: robot.commands[-1].linear.x, lambda: robot.camera.publish(next(live)))
 
 
 def test_it_stops_while_the_daemon_is_late_or_gone(start, daemon):

@@ -8,7 +8,8 @@ from foveal_client.client import Client
 from foveal_client.errors import FovealError
 from foveal_client.methods import Methods
 from foveal_client.results import Box
-from foveal_client.robots.pilot import Decision, Pilot
+from foveal_client.robots.camera import RecentFrames
+from foveal_client.robots.pilot import FROZEN, Decision, Pilot
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,7 @@ class FovealPilot:
         gain: float = 2.0,
         box: Box | None = None,
         deadline: float = 0.05,
+        frozen: float = FROZEN,
     ) -> None:
         """`throttle` replaces the taught one. On a route, `gain` turns the offset into steering."""
         needs = ["steering"] if throttle is not None else ["steering", "throttle"]
@@ -36,6 +38,8 @@ class FovealPilot:
             by_samples=by_samples,
             box=box,
             deadline=deadline,
+            frozen=frozen,
+            moves=lambda values: bool(values["throttle"] if throttle is None else throttle),
         )
         self._throttle, self._gain = throttle, gain
         self._steering = 0.0
@@ -66,6 +70,7 @@ class FovealTeacher:
         self._client, self._box = client or Client(), box
         self._thread = ThreadPoolExecutor(1)
         self._lesson: Future[None] | None = None
+        self._recent = RecentFrames()
         self.learned = 0
 
     def run(self, image: Any, steering: float | None, throttle: float | None) -> None:
@@ -76,8 +81,10 @@ class FovealTeacher:
 
     def _learn(self, image: Any, values: dict[str, float]) -> None:
         try:
-            id = self._client.learn(image, values=values, box=self._box, only_if_wrong=True)
-            self.learned += id is not None
+            # A dead camera's last frame would be taught with all the steering that came after it.
+            if self._recent.add(image):
+                id = self._client.learn(image, values=values, box=self._box, only_if_wrong=True)
+                self.learned += id is not None
         except FovealError as error:
             log.warning("foveal did not learn a frame: %s", error)
 

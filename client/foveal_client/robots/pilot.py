@@ -1,14 +1,18 @@
 """What the adapters share: from a frame to the values to drive by, or to a reason to stop."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from foveal_client.attachments import Image
 from foveal_client.errors import BadRequest, FovealError, Timeout
 from foveal_client.methods import Methods
 from foveal_client.results import Box, Values
+from foveal_client.robots.camera import RecentFrames
 from foveal_client.routes import Fix, Follower
+
+FROZEN = 0.5
+"""Seconds that a robot may drive without a new picture: long enough for one at rest to move off."""
 
 
 @dataclass
@@ -34,20 +38,56 @@ class Pilot:
         by_samples: bool = False,
         box: Box | None = None,
         deadline: float = 0.05,
+        frozen: float = FROZEN,
+        moves: Callable[[Values], bool] = lambda values: True,
     ) -> None:
-        """With a route and `by_samples`, the samples drive and the route tells where."""
-        if not deadline > 0:
-            raise BadRequest(f"a deadline is a positive number of seconds, not {deadline!r}")
+        """With a route and `by_samples`, the samples drive and the route tells where.
+
+        `moves` says whether the robot moves when it obeys these values.
+        """
+        for name, seconds in ("deadline", deadline), ("frozen", frozen):
+            if not seconds > 0:
+                raise BadRequest(f"`{name}` is a positive number of seconds, not {seconds!r}")
         self._client, self._needs, self._box, self._deadline = client, needs, box, deadline
         self._follower = Follower(client, route) if route else None
         self._by_samples = by_samples or not route
+        self._frozen, self._moves, self._recent = frozen, moves, RecentFrames()
+        self._blind = 0.0
+        """Seconds driven since the last new picture. A robot at rest may rightly see none."""
+        self._driving_since: float | None = None
 
     def decide(self, frame: Image | None) -> Decision:
         """Returns within about the deadline. Whatever fails becomes a reason to stop."""
+        decision = self._decide(frame)
+        now = self._count_driving()
+        if decision.stop:
+            return decision
+        if self._blind > self._frozen:
+            return Decision("the camera repeats its picture", fix=decision.fix)
+        if self._moves(decision.values):
+            self._driving_since = now
+        return decision
+
+    def stop(self, reason: str) -> Decision:
+        """For a caller that stops the robot for a reason of its own."""
+        self._count_driving()
+        return Decision(reason)
+
+    def _count_driving(self) -> float:
+        """End the last decision's stretch of driving, and return the time."""
+        now = time.monotonic()
+        if self._driving_since is not None:
+            self._blind += now - self._driving_since
+        self._driving_since = None
+        return now
+
+    def _decide(self, frame: Image | None) -> Decision:
         if frame is None:
             return Decision("there is no frame")
         end = time.monotonic() + self._deadline
         try:
+            if self._recent.add(frame):
+                self._blind, self._driving_since = 0.0, None
             decision = self._ask(frame, end)
             _time_until(end)
         except Timeout:

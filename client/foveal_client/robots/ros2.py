@@ -9,7 +9,7 @@ from typing import Any
 from foveal_client.client import Client
 from foveal_client.errors import BadImage
 from foveal_client.robots.messages import TWIST, image_of
-from foveal_client.robots.pilot import Decision, Pilot
+from foveal_client.robots.pilot import FROZEN, Decision, Pilot
 
 PARAMETERS = {
     "endpoint": "",
@@ -22,6 +22,7 @@ PARAMETERS = {
     "gain": 1.5,
     "deadline": 0.1,
     "silence": 0.3,
+    "frozen": FROZEN,
     "compressed": False,
     "stamped": False,
 }
@@ -54,6 +55,8 @@ class PilotNode:
             by_samples=given["by_samples"],
             box=given["box"] or None,
             deadline=float(given["deadline"]),
+            frozen=float(given["frozen"]),
+            moves=lambda values: bool(self._speed) or any(values.get(name) for name in TWIST),
         )
         self._node = node
         self._stop: str | None = None
@@ -77,12 +80,12 @@ class PilotNode:
         try:
             decision = self._pilot.decide(image_of(message))
         except BadImage as error:
-            decision = Decision(str(error))
+            decision = self._pilot.stop(str(error))
         self._publish(decision)
 
     def _watch(self) -> None:
         if time.monotonic() - self._last_frame > self._silence:
-            self._publish(Decision("the camera is silent"))
+            self._publish(self._pilot.stop("the camera is silent"))
 
     def _publish(self, decision: Decision) -> None:
         command = twist = self._commands.msg_type()
