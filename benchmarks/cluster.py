@@ -27,9 +27,9 @@ def answer(index, query):
 def build(folder, images):
     index = PatternIndex(folder, threads=1)
     for number, image in enumerate(images):
-        index.add(number, image)
+        index.add({number: image})
         index.maintain()
-    index.flush()
+    index.save()
     return index
 
 

@@ -13,7 +13,7 @@ from benchmarks.harness import Daemon, print_table, timed
 from benchmarks.patterns_data import SIZES, crops, files, grey, radiographs, unseen
 from benchmarks.patterns_peers import THREADS, Mem, agreement, opencv
 from foveal.collection.pattern_index import PatternIndex
-from foveal.patterns import METRICS, warm_up
+from foveal.patterns import METRICS
 
 QUERIES = 50
 PEER_QUERIES = 2
@@ -44,14 +44,13 @@ def teach(client, images):
 
 def building(data):
     paths = files(data / "xray/index")
-    warm_up()
     with tempfile.TemporaryDirectory() as folder:
         decoding, images = timed(lambda: [grey(path) for path in paths])
         index, adding, writing = PatternIndex(Path(folder)), 0, 0
         for number, image in enumerate(images):
-            adding += timed(index.add, number, image)[0]
+            adding += timed(index.add, {number: image})[0]
             writing += timed(index.maintain)[0]
-        writing += timed(index.flush)[0]
+        writing += timed(index.save)[0]
         size = sum(path.stat().st_size for path in Path(folder).iterdir())
     each = [f"{1e3 * value / len(images):.2f}" for value in (decoding, adding, writing)]
     print_table(

@@ -31,8 +31,7 @@ def soon():
 
 def filled(folder, images=IMAGES):
     index = PatternIndex(folder)
-    for image_id, pixels in images.items():
-        index.add(image_id, pixels)
+    index.add(images)
     return index
 
 
@@ -52,7 +51,7 @@ def test_any_sequence_of_changes_leaves_the_right_images(tmp_path, monkeypatch):
         action, image_id = rng.random(), int(rng.integers(15))
         if action < 0.5:
             pixels = picture(rng, *rng.integers(25, 45, 2))
-            index.add(image_id, pixels)
+            index.add({image_id: pixels})
             images.setdefault(image_id, pixels)
         elif action < 0.7:
             index.remove([image_id])
@@ -60,7 +59,7 @@ def test_any_sequence_of_changes_leaves_the_right_images(tmp_path, monkeypatch):
         elif action < 0.9:
             index.maintain()
         else:
-            index.close()
+            index.save()
             index = PatternIndex(tmp_path)
         assert_holds(index, images)
     assert verify(tmp_path) == []
@@ -88,13 +87,13 @@ def test_a_search_past_its_deadline_stops_working(tmp_path):
     assert time.process_time() - before < 0.1
 
 
-def test_flush_takes_removed_pixels_off_the_disk(tmp_path):
+def test_saving_takes_removed_pixels_off_the_disk(tmp_path):
     index = filled(tmp_path)
-    index.flush()
+    index.save()
     secret = IMAGES[5].tobytes()
     assert any(secret in path.read_bytes() for path in files(tmp_path))
     index.remove([5])
-    index.flush()
+    index.save()
     assert not any(secret in path.read_bytes() for path in files(tmp_path))
     index.remove(list(IMAGES))
     while index.maintain():
@@ -106,7 +105,7 @@ def test_a_trickle_of_images_leaves_few_files(tmp_path, monkeypatch):
     monkeypatch.setattr(pattern_index, "SEAL_AFTER", 0)
     index = PatternIndex(tmp_path)
     for image_id in range(200):
-        index.add(image_id, IMAGES[1])
+        index.add({image_id: IMAGES[1]})
         while index.maintain():
             pass
         assert 1 <= len(files(tmp_path)) <= 7
@@ -132,14 +131,14 @@ HARMS = {
 @pytest.mark.parametrize("harm", HARMS)
 def test_find_waits_while_damage_is_mended(tmp_path, harm):
     index = filled(tmp_path)
-    index.flush()
+    index.save()
     assert_holds(index, IMAGES)
     time.sleep(0.02)  # file times are coarse
     HARMS[harm](*files(tmp_path))
 
     def mend():
         for image_id in index.backlog.next(99):
-            index.add(image_id, IMAGES[image_id])
+            index.add({image_id: IMAGES[image_id]})
             index.backlog.done([image_id])
 
     index.backlog.wake = threading.Timer(0.02, mend).start
@@ -147,14 +146,14 @@ def test_find_waits_while_damage_is_mended(tmp_path, harm):
     assert_holds(index, IMAGES)
 
 
-@pytest.mark.parametrize("notice", [PatternIndex.flush, PatternIndex.ids])
+@pytest.mark.parametrize("notice", [PatternIndex.save, PatternIndex.ids])
 def test_damage_that_is_not_mended_never_gives_a_partial_result(tmp_path, notice):
     index = filled(tmp_path)
-    index.flush()
+    index.save()
     assert_holds(index, IMAGES)
     HARMS["deleted"](*files(tmp_path))
     notice(index)
-    assert len(index.backlog) == (len(IMAGES) if notice is PatternIndex.flush else 0)
+    assert len(index.backlog) == (len(IMAGES) if notice is PatternIndex.save else 0)
     for _ in range(2):
         with pytest.raises(Unavailable, match="12 samples to go"):
             index.find(QUERY, deadline=time.monotonic() + 0.3)
@@ -162,7 +161,7 @@ def test_damage_that_is_not_mended_never_gives_a_partial_result(tmp_path, notice
 
 @pytest.mark.parametrize("at", [0, 16, 23, 24, 32, 40, 48, 60, 400, 9000])
 def test_no_flipped_bit_survives_a_restart(tmp_path, at):
-    filled(tmp_path).close()
+    filled(tmp_path).save()
     flip(*files(tmp_path), at)
     assert len(verify(tmp_path)) == 1
     index = PatternIndex(tmp_path)
@@ -174,12 +173,12 @@ def test_no_flipped_bit_survives_a_restart(tmp_path, at):
 
 def test_after_a_crash_the_later_copy_of_an_id_holds(tmp_path):
     index = filled(tmp_path)
-    index.flush()
+    index.save()
     (old,) = files(tmp_path)
     content = old.read_bytes()
     index.remove([3])
-    index.add(3, IMAGES[4])
-    index.flush()
+    index.add({3: IMAGES[4]})
+    index.save()
     old.write_bytes(content)
     (tmp_path / f"9{segments.UNFINISHED}").write_bytes(content[:99])
     assert_holds(PatternIndex(tmp_path), IMAGES | {3: IMAGES[4]})
@@ -192,12 +191,12 @@ def test_a_failed_write_leaves_the_index_usable(tmp_path):
     resource.setrlimit(resource.RLIMIT_FSIZE, (5000, limits[1]))
     try:
         with pytest.raises(OSError, match="too large"):
-            index.flush()
+            index.save()
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert files(tmp_path) == []
     assert_holds(index, IMAGES)
-    index.flush()
+    index.save()
     assert_holds(PatternIndex(tmp_path), IMAGES)
 
 
@@ -207,10 +206,10 @@ def test_searches_are_right_while_segments_are_rewritten(tmp_path):
 
     def churn():
         while not stop.is_set():
-            index.add(99, IMAGES[1][:5])
-            index.flush()
+            index.add({99: IMAGES[1][:5]})
+            index.save()
             index.remove([99])
-            index.flush()
+            index.save()
 
     writer = threading.Thread(target=churn)
     writer.start()
@@ -225,7 +224,7 @@ def test_searches_are_right_while_segments_are_rewritten(tmp_path):
 def test_a_search_cut_short_does_not_hold_on_to_removed_files(tmp_path):
     rng = np.random.default_rng(2)
     index = filled(tmp_path, dict.fromkeys(range(20), picture(rng, 400, 400, "noise")))
-    index.flush()
+    index.save()
     mapping = weakref.ref(index._shelves[0].segment.pack)
     gc.disable()
     try:
@@ -233,7 +232,7 @@ def test_a_search_cut_short_does_not_hold_on_to_removed_files(tmp_path):
             query = Query(picture(rng, 30, 30, "noise"), scales=np.linspace(1, 2, 30))
             index.find(query, deadline=time.monotonic() + 0.05)
         index.remove(range(20))
-        index.flush()
+        index.save()
         assert mapping() is None
     finally:
         gc.enable()

@@ -8,22 +8,25 @@ import logging
 import secrets
 import threading
 import time
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from foveal.cluster import Cluster, Interrupted, Order
-from foveal.collection.index import Backlog
+from foveal.collection.index import Backlog, Index
+from foveal.collection.originals import Original
 from foveal.collection.pattern_shelves import WHOLE, Shelf, View, mergeable, wasteful
 from foveal.cores import CORES
-from foveal.patterns import Choice, Found, Pack, Query, Search
+from foveal.images import Picture
+from foveal.patterns import Choice, Found, Pack, Query, Search, warm_up
 from foveal.patterns.pyramid import Integers, Pixels
 from foveal.store import segments
 from foveal.store.segments import Damaged, Segment
 from foveal.store.state import sync_folder
-from foveal_client.errors import Timeout
+from foveal_client.errors import Timeout, Unavailable
 
 log = logging.getLogger(__name__)
 
@@ -31,15 +34,27 @@ SEGMENT_BYTES = 64 << 20
 """New images are written out once they take this much memory,"""
 SEAL_AFTER = 30.0
 """or once the first has waited this many seconds."""
+_LOOK_AGAIN = 0.1
+"""Seconds after which a waiting search asks whether the backlog can still end."""
 _TOO_SLOW = (
     "allow a longer timeout, or narrow it with max_distance, a label, a stride or fewer scales"
 )
 
 
-class PatternIndex:
+class Mirror(Protocol):
+    """What records the changes of a watched folder."""
+
+    problem: str | None
+
+    @property
+    def pending(self) -> int: ...
+
+
+class PatternIndex(Index):
     """Thread-safe."""
 
     def __init__(self, folder: Path, ray: str | None = None, threads: int | None = None) -> None:
+        warm_up()
         self.backlog = Backlog("the pattern index")
         self._folder = folder.absolute()
         self._threads = threads or CORES
@@ -48,6 +63,7 @@ class PatternIndex:
         self._fresh: dict[int, Pack] = {}
         self._fresh_bytes = 0
         self._fresh_since = 0.0
+        self._no_room: str | None = None  # why no image can be added now
         self._shelves: list[Shelf] = []
         self._homes: dict[int, Shelf] = {}
         self._view: View | None = None
@@ -63,23 +79,29 @@ class PatternIndex:
         with self._lock:
             return np.array([*self._homes, *self._fresh], np.int64)
 
-    def add(self, image_id: int, grey: Pixels) -> None:
-        """Makes an image (H, W) searchable, unless its id is here already."""
-        if self._fresh_bytes >= 2 * SEGMENT_BYTES:  # `maintain` is not keeping up
-            with self._writing:
-                if self._fresh_bytes >= 2 * SEGMENT_BYTES:
-                    self._rewrite([], fresh=True)
-        pack = Pack.of(image_id, grey)
-        with self._lock:
-            if image_id not in self._fresh and image_id not in self._homes:
-                if not self._fresh:
-                    self._fresh_since = time.monotonic()
-                self._fresh[int(image_id)] = pack
-                self._fresh_bytes += len(pack.data)
-                self._view = None
+    def derive(self, original: Original, depth: int) -> Pixels:
+        assert isinstance(original, Picture)  # the settings allow no patterns with vectors
+        return original.grey(depth)
 
-    def remove(self, ids: ArrayLike) -> None:
-        """Takes effect at once, and on disk after `flush` or, in time, `maintain`."""
+    def add(self, derived: Mapping[int, Pixels], recalled: Collection[int] = ()) -> None:
+        """Makes images (H, W) searchable, unless their ids are here already."""
+        for image_id, grey in derived.items():
+            if self._fresh_bytes >= 2 * SEGMENT_BYTES:  # `maintain` is not keeping up
+                self._make_room()
+            pack = Pack.of(image_id, grey)
+            with self._lock:
+                if image_id not in self._fresh and image_id not in self._homes:
+                    if not self._fresh:
+                        self._fresh_since = time.monotonic()
+                    self._fresh[int(image_id)] = pack
+                    self._fresh_bytes += len(pack.data)
+                    self._view = None
+
+    def revise(self, ids: Sequence[int]) -> None:
+        """The index holds no labels."""
+
+    def remove(self, ids: Sequence[int]) -> None:
+        """Takes effect at once, and on disk after `save` or, in time, `maintain`."""
         gone = np.asarray(ids, np.int64)
         with self._lock:
             self._forget_fresh(gone.tolist())
@@ -94,19 +116,21 @@ class PatternIndex:
         among: Integers | None = None,
         excluding: int | None = None,
         deadline: float,
+        mirror: Mirror | None = None,
     ) -> Found:
-        """Covers every image, so it first waits for the backlog."""
+        """Covers every image, so it first waits for the backlog, if that can end."""
         while time.monotonic() < deadline:
             with suppress(Damaged, Interrupted):
-                view = self._whole_view(deadline)
+                view = self._whole_view(deadline, mirror)
                 query.check_fits(view.shapes)
                 if found := self._search(query, view, Choice(among, excluding), deadline):
                     return found
         raise Timeout(f"the search did not finish in time: {self.problem or _TOO_SLOW}")
 
-    def maintain(self) -> bool:
-        """Does one step of lazy work. False if none is due."""
-        with self._writing, suppress(Damaged):
+    def maintain(self, idle: bool = False) -> bool:
+        # While searches wait, a full disk must not pause the catching up, which may fit in memory.
+        passed_over = (Damaged, OSError) if self.backlog.moving else (Damaged,)
+        with self._writing, suppress(*passed_over):
             waited = self._fresh and time.monotonic() - self._fresh_since >= SEAL_AFTER
             if waited or self._fresh_bytes >= SEGMENT_BYTES:
                 self._rewrite([], fresh=True)
@@ -118,8 +142,7 @@ class PatternIndex:
                 return False
         return True
 
-    def flush(self) -> None:
-        """Makes every image durable, and takes every removed one off the disk."""
+    def save(self) -> None:
         with self._writing:
             for shelf in self._shelves:
                 with suppress(Damaged):
@@ -135,10 +158,6 @@ class PatternIndex:
     def close(self) -> None:
         if self.cluster:
             self.cluster.close()
-        try:
-            self.flush()
-        except OSError as error:
-            log.warning("a part of the pattern index will be rebuilt at the next start: %s", error)
 
     def _load(self) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
@@ -170,10 +189,42 @@ class PatternIndex:
 
     def _forget_fresh(self, ids: list[int]) -> None:
         self._fresh_bytes -= sum(len(self._fresh.pop(i).data) for i in ids if i in self._fresh)
+        if self._fresh_bytes < 2 * SEGMENT_BYTES:
+            self._no_room = None
 
-    def _whole_view(self, deadline: float) -> View:
+    def _make_room(self) -> None:
+        with self._writing:
+            try:
+                if self._fresh_bytes >= 2 * SEGMENT_BYTES:
+                    self._rewrite([], fresh=True)
+            except OSError as error:
+                self._no_room = f"cannot write to {self._folder} ({error.strerror})"
+                raise
+
+    def _await_backlog(self, deadline: float, mirror: Mirror | None) -> None:
+        """Raises Unavailable as soon as only a person can help.
+
+        A sample that cannot be read only leaves the backlog when its file's change is recorded.
+        """
+        if unreadable := self.backlog.problem:  # its drive may be back
+            self.backlog.retry()
+            self.backlog.wake()
+        while (pause := time.monotonic() + _LOOK_AGAIN) < deadline:
+            with suppress(Unavailable):
+                return self.backlog.wait(pause, for_stuck=True)
+            unreadable = self.backlog.problem or unreadable
+            cause = self._no_room
+            if unreadable and mirror and mirror.problem:
+                cause = f"{unreadable}, and that cannot be recorded: {mirror.problem}"
+            elif not (mirror and mirror.pending) and not self.backlog.moving:
+                cause = self.backlog.problem
+            if cause and (behind := len(self.backlog)):
+                raise Unavailable(f"the pattern index lacks {behind:,} of the samples: {cause}")
+        self.backlog.wait(deadline, for_stuck=True)
+
+    def _whole_view(self, deadline: float, mirror: Mirror | None) -> View:
         while True:
-            self.backlog.wait(deadline, for_stuck=True)
+            self._await_backlog(deadline, mirror)
             with self._lock:
                 if not self.backlog:  # images enter it before they leave the index
                     self._view = self._view or View(self._shelves, list(self._fresh.values()))

@@ -48,11 +48,12 @@ def find(call: Call, args: Find) -> dict[str, Any]:
         max_distance=args.max_distance,
         per_image=args.per_image,
     )
-    found = index.patterns.find(
+    found = index.find(
         query,
         among=None if args.label is None else collection.labelled(clean_label(args.label)),
         excluding=args.sample if args.exclude_source else None,
         deadline=call.deadline,
+        mirror=call.service.mirrors.get(collection.name),
     )
     samples = collection.catalogue.samples([hit.id for hit in found.hits])
     hits = [
