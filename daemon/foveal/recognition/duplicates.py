@@ -6,8 +6,9 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from foveal.algebra import as_rows
 from foveal.recognition.folds import squared_distances
-from foveal.recognition.space import as_rows, euclidean_space
+from foveal.recognition.space import euclidean_space
 from foveal.tree import Tree
 
 COPY_OF_SPREAD = 0.2

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
+from foveal.algebra import unit
 from foveal.images.features import Features
 from foveal.recognition.calibration import Calibration, first_threshold
 from foveal.recognition.flaws import fit_foreign
@@ -111,13 +112,9 @@ def _reach(space: Space, pictures: np.ndarray, share: float) -> float:
     random = np.random.default_rng(0)
     starts, others = pictures[random.integers(len(pictures), size=(2, 32))]
     # Real changes run more along the differences between samples than noise does.
-    ways = _unit(_unit(others - starts) + _unit(random.standard_normal(starts.shape)))
+    ways = unit(unit(others - starts) + unit(random.standard_normal(starts.shape)))
     moved = starts + ways * share * np.linalg.norm(starts, axis=1).mean()
     return float(np.linalg.norm(space.project(moved) - space.project(starts), axis=1).mean())
-
-
-def _unit(rows: np.ndarray) -> np.ndarray:
-    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-30)
 
 
 def _predictor(

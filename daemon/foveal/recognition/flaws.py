@@ -10,10 +10,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from foveal.algebra import as_rows, principal_axes
 from foveal.recognition import kernels
 from foveal.recognition.calibration import limit
 from foveal.recognition.samples import Samples
-from foveal.recognition.space import as_rows, mean_of, principal_axes
+from foveal.recognition.space import mean_of
 
 DIRECTIONS = 48
 LEEWAY = 1.5

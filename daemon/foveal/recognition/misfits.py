@@ -7,8 +7,9 @@ would then outvote its rightly labelled neighbours.
 import numpy as np
 import scipy.sparse
 
+from foveal.algebra import principal_axes
 from foveal.recognition.folds import squared_distances
-from foveal.recognition.space import EXPRESSIVE, principal_axes
+from foveal.recognition.space import EXPRESSIVE
 
 RIDGE = 0.1
 UNDERSTOOD = 0.7

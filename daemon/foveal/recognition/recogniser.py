@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from foveal import tree
+from foveal.algebra import as_rows, principal_axes
 from foveal.images.features import Features, features_named
 from foveal.recognition.answering import Verdict, answer, nothing_learned
 from foveal.recognition.fitting import fit
@@ -21,7 +22,7 @@ from foveal.recognition.root import Root
 from foveal.recognition.roster import UNKNOWN_LABEL, Roster, Values
 from foveal.recognition.samples import Samples
 from foveal.recognition.settings import RecognitionSettings
-from foveal.recognition.space import as_rows, mean_of, principal_axes
+from foveal.recognition.space import mean_of
 from foveal_client.errors import BadRequest, NotFound
 
 FORMAT = 3

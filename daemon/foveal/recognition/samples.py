@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foveal.recognition.space import as_rows
+from foveal.algebra import as_rows
 
 
 class Samples(NamedTuple):

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse
 
+from foveal.algebra import as_rows, principal_axes, row_basis
 from foveal.recognition import kernels
 
 DIMENSION = 128
@@ -43,11 +44,6 @@ class Space:
     def project(self, vectors: np.ndarray) -> np.ndarray:
         """Features (n, d) -> float32 points (n, D)."""
         return kernels.project(as_rows(vectors), self.mean, self.axes, self.lift)
-
-
-def as_rows(vectors: np.ndarray) -> np.ndarray:
-    """A copy in the one array type that the kernels are compiled for."""
-    return np.array(vectors, np.float32, order="C")
 
 
 def euclidean_space(vectors: np.ndarray) -> Space:
@@ -83,26 +79,6 @@ def discriminant_space(vectors: np.ndarray, classes: np.ndarray, weighting: Weig
     return Space(mean, as_rows(axes * weights), float(lift))
 
 
-def principal_axes(centred: np.ndarray, most: int) -> np.ndarray:
-    """Orthonormal rows (r, d), r <= most, along which `centred` (n, d) varies most."""
-    centred = centred / (np.abs(centred).max() or 1)  # keeps the powers below within float32
-    if len(centred) > most + 32:  # Halko, Martinsson and Tropp's randomised range finder
-        random = np.random.default_rng(0).standard_normal((most + 32, len(centred)), np.float32)
-        basis = _row_basis(random @ centred)
-        basis = _row_basis((basis @ centred.T) @ centred)
-        scores = (centred @ basis.T).astype(np.float64)
-        return as_rows(np.linalg.eigh(scores.T @ scores)[1].T[::-1][:most] @ basis)
-    return _row_basis(centred)[:most]
-
-
-def _row_basis(rows: np.ndarray) -> np.ndarray:
-    """An orthonormal basis of the rows' span, strongest direction first."""
-    rows = rows.astype(np.float64)
-    strengths, mixes = np.linalg.eigh(rows @ rows.T)
-    real = strengths > 1e-12 * strengths.max(initial=0)
-    return as_rows(((mixes[:, real] / np.sqrt(strengths[real])).T @ rows)[::-1])
-
-
 def _sketch(spanned: np.ndarray) -> np.ndarray:
     """Random rows, at right angles to those `spanned`, that fill the space up.
 
@@ -112,7 +88,7 @@ def _sketch(spanned: np.ndarray) -> np.ndarray:
     length = spanned.shape[1]
     size = min(DIMENSION, length)
     random = np.random.default_rng(1).standard_normal((max(size - len(spanned), 0), length))
-    basis = _row_basis(random - random @ spanned.T @ spanned) * np.sqrt(length / size)
+    basis = row_basis(random - random @ spanned.T @ spanned) * np.sqrt(length / size)
     return np.pad(basis, ((0, len(random) - len(basis)), (0, 0)))
 
 
