@@ -106,6 +106,15 @@ class History(RuleBasedStateMachine):
         for path in [path for path in self.files if path.startswith(old + "/")]:
             self.files[new + path.removeprefix(old)] = self.files.pop(path)
 
+    @precondition(has_files)
+    @rule(first=picks, second=picks)
+    def swap_files(self, first, second):
+        one, other = self.pick(first), self.pick(second)
+        if one != other:
+            for move in [(one, "aside"), (other, one), ("aside", other)]:
+                self.folder.move(*move)
+            self.files[one], self.files[other] = self.files[other], self.files[one]
+
     @rule(top=st.sampled_from(TOPS), at_once=st.booleans())
     def remove_folder(self, top, at_once):
         if at_once and (self.folder.root / top).exists():

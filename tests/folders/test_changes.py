@@ -5,11 +5,12 @@ import shutil
 
 import pytest
 
+from foveal.ingest import folder as mirror_module
 from support.folders import eventually, picture
 
 
 @pytest.fixture(params=["watching", "scanning", "down"])
-def change(request, folder):
+def change(request, folder, monkeypatch):
     """Three learned files, and a way to change them with the mirror in each of its states."""
     for number, name in enumerate(["cat/a.png", "cat/b.png", "dog/a.png"], 1):
         folder.write(name, number)
@@ -19,7 +20,9 @@ def change(request, folder):
     def apply(action):
         if request.param == "down":
             folder.stop()
-        action()
+        with monkeypatch.context() as patient:  # A loaded machine can stall the action midway.
+            patient.setattr(mirror_module, "LOSS_QUIET_SECONDS", 600)
+            action()
         folder.sync()
 
     return apply

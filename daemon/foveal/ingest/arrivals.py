@@ -5,6 +5,8 @@ import itertools
 import time
 from dataclasses import dataclass
 
+from foveal.ingest import stamps
+
 NEVER = float("inf")
 
 
@@ -19,6 +21,8 @@ class Arrival:
     known_digest: bytes = b""
     """Of the content last learned under this path."""
     failed_before: bool = False
+    due: float = NEVER
+    """When it will have settled, on the monotonic clock."""
 
 
 class Arrivals(dict[bytes, Arrival]):
@@ -28,11 +32,26 @@ class Arrivals(dict[bytes, Arrival]):
         self._urgent: list[tuple[float, int, Arrival]] = []
         self._others: list[tuple[float, int, Arrival]] = []
         self._order = itertools.count()
+        self.held: list[Arrival] = []
+        """Those whose turn comes only with `release`. Some may no longer be waiting."""
 
     def add(self, arrival: Arrival, delay: float) -> None:
         self[arrival.path] = arrival
+        arrival.due = time.monotonic() + delay
         queue = self._urgent if arrival.urgent else self._others
-        heapq.heappush(queue, (time.monotonic() + delay, next(self._order), arrival))
+        heapq.heappush(queue, (arrival.due, next(self._order), arrival))
+
+    def hold(self, arrival: Arrival) -> None:
+        self[arrival.path] = arrival
+        self.held.append(arrival)
+
+    def release(self) -> None:
+        held, self.held = self.held, []
+        for arrival in filter(self.is_waiting, held):
+            self.add(arrival, stamps.time_to_settle(arrival.stamp))
+
+    def has_settled(self, path: bytes, now: float) -> bool:
+        return path in self and self[path].due <= now
 
     def is_waiting(self, arrival: Arrival) -> bool:
         return self.get(arrival.path) is arrival
@@ -41,9 +60,8 @@ class Arrivals(dict[bytes, Arrival]):
         """When the next will have settled, on the monotonic clock."""
         return min(self._first_due(self._urgent), self._first_due(self._others))
 
-    def take_settled(self) -> Arrival | None:
+    def take_settled(self, now: float) -> Arrival | None:
         """It stays in the mapping until what came of it has been recorded."""
-        now = time.monotonic()
         for queue in (self._urgent, self._others):
             if self._first_due(queue) <= now:
                 return heapq.heappop(queue)[2]

@@ -256,10 +256,12 @@ class Mirror:
         self._journal.summarise(self._unfinished)
 
     def _has_unjudged_losses(self) -> bool:
-        return bool(self._ledger.missing) and self._judged_version != self._ledger.missing_version
+        ledger = self._ledger
+        is_news = self._judged_version != ledger.missing_version
+        return bool(ledger.arrivals.held or (ledger.missing and is_news))
 
     def _sync_steps(self, confirmed: bool) -> Steps:
-        self._scan()
+        yield from self._scan_and_release()
         yield from self._until_read(list(self._ledger.arrivals))
         if self._ledger.missing:
             yield from self._judge_losses(confirmed)
@@ -276,22 +278,39 @@ class Mirror:
         give_up = time.monotonic() + LOSS_WAIT_SECONDS
         seen = None
         while seen != self._ledger.missing_version and time.monotonic() < give_up:
-            seen, quiet = self._ledger.missing_version, time.monotonic() + LOSS_QUIET_SECONDS
-            while time.monotonic() < max(quiet, self._earliest_scan):
-                yield
+            seen = self._ledger.missing_version
+            yield from self._pause()
         if self._has_unjudged_losses():
             yield from self._judge_losses(confirmed=False)
+
+    def _pause(self) -> Steps:
+        # Fixed now: other scans keep putting off the earliest next one.
+        end = max(time.monotonic() + LOSS_QUIET_SECONDS, self._earliest_scan)
+        while time.monotonic() < end:
+            yield
+
+    def _scan_and_release(self) -> Steps:
+        """Let new files displace the images that two scans have not found under any name."""
+        arrivals = self._ledger.arrivals
+        seen_before = set(arrivals.held)
+        self._scan()
+        self._ledger.follow_renames()
+        if any(arrivals.is_waiting(a) and a not in seen_before for a in arrivals.held):
+            yield from self._pause()
+            self._scan()
+        arrivals.release()
 
     def _judge_losses(self, confirmed: bool) -> Steps:
         """Forget the missing files that a fresh scan does not find under any name."""
         ledger = self._ledger
         suspects = set(ledger.missing)
-        self._scan()
+        yield from self._scan_and_release()
+        ledger.follow_renames(expiring=suspects)
         sizes = {stamps.size(record.stamp) for record in ledger.missing.values()}
         for arrival in [a for a in ledger.arrivals.values() if stamps.size(a.stamp) in sizes]:
             while ledger.arrivals.is_waiting(arrival):
                 yield
-        ledger.follow_renames()
+        ledger.follow_renames(expiring=suspects)
         ledger.forget(sorted(suspects & self._guard.deleted(ledger.missing, confirmed)))
         if suspects >= ledger.missing.keys():
             self._judged_version = ledger.missing_version

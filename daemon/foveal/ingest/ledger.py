@@ -8,7 +8,7 @@ whether to forget it is for `losses` to say. One thread calls everything but `ha
 import itertools
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -19,6 +19,7 @@ from foveal.ingest.journal import Journal
 from foveal.ingest.labels import Labeller, folder_label
 from foveal.ingest.losses import Facts
 from foveal.ingest.reading import Reading
+from foveal.ingest.renames import Renames
 from foveal.ingest.survey import SHEET, Listing, Survey, is_within
 from foveal.ingest.watching import Hint
 from foveal.store.records import FileRecord
@@ -49,9 +50,8 @@ class Ledger:
         self.arrivals = Arrivals()
         self.missing: dict[bytes, FileRecord] = {}
         self.missing_version = 0
-        """Rises whenever a file goes missing or turns up."""
+        """Rises whenever a file goes missing, is displaced or turns up."""
         self._missing_by_digest: dict[bytes, dict[bytes, None]] = {}
-        self._maybe_renamed: set[bytes] = set()
 
         records = collection.files()
         self._sheet = records.pop(SHEET, None)
@@ -59,7 +59,9 @@ class Ledger:
         self._stamps = {path: record.stamp for path, record in records.items()}
         # A record has a digest exactly if it stands for an image, learned or forgotten.
         self._images = {path for path, record in records.items() if record.digest}
-        self._path_by_identity = {stamps.identity(records[p].stamp): p for p in self._images}
+        self._renames = Renames(self.arrivals, self._images, self._has_left)
+        for path in self._images:
+            self._renames.recorded(path, self._stamps[path])
 
     @property
     def image_count(self) -> int:
@@ -105,19 +107,26 @@ class Ledger:
         if stamp == self._stamps.get(path) and hint != Hint.WRITTEN:
             self.arrivals.pop(path, None)
             return
-        self.arrivals.add(
-            Arrival(path, stamp, hint != Hint.AMONG_MANY), stamps.time_to_settle(stamp)
-        )
-        if self._path_by_identity.get(stamps.identity(stamp), path) != path:
-            self._maybe_renamed.add(path)
+        arrival = Arrival(path, stamp, urgent=hint != Hint.AMONG_MANY)
+        known = self._stamps[path] if path in self._images else stamps.UNKNOWN
+        if known and stamps.inode(known) != stamps.inode(stamp) and not arrival.urgent:
+            # Only another scan can tell whether the image that was here is gone, or on its way.
+            self.arrivals.hold(arrival)
+            self.missing_version += 1
+        else:
+            self.arrivals.add(arrival, stamps.time_to_settle(stamp))
+        self._renames.arrived(arrival)
 
     def take_settled(self, most_files: int, most_bytes: int) -> list[Arrival]:
         """The next arrivals to read. Each must come back through `record`."""
         taken: list[Arrival] = []
-        if self.arrivals.next_due() <= time.monotonic():
+        now = time.monotonic()  # Before the renames, so that nothing settles unseen by them.
+        if self.arrivals.next_due() <= now:
             self.follow_renames()
         while (
-            len(taken) < most_files and most_bytes > 0 and (arrival := self.arrivals.take_settled())
+            len(taken) < most_files
+            and most_bytes > 0
+            and (arrival := self.arrivals.take_settled(now))
         ):
             record = self._record(arrival.path)
             arrival.known_digest = record.digest if record else b""
@@ -144,41 +153,28 @@ class Ledger:
         if strays := self._labeller.new_strays(self._stamps):
             self._journal.strays(strays)
 
-    def follow_renames(self) -> None:
+    def follow_renames(self, expiring: Container[bytes] = ()) -> None:
         """Move records to where their inodes now are, all at once so that files can swap names.
 
         Each keeps its old stamp, so a file that has also changed is still read afterwards.
+        `expiring` are the missing files that are about to be forgotten.
         """
-        moves: dict[bytes, bytes] = {}
-        examined: set[bytes] = set()
-        while unexamined := self._maybe_renamed - examined:
-            examined |= unexamined
-            for path in sorted(unexamined & self.arrivals.keys()):
-                source = self._renamed_from(path)
-                if source is not None:
-                    moves.setdefault(source, path)
-        if moves:
+        with self._renames.found(self._stamps, expiring) as moves:
             moved = (self._moved(self._record(source), path) for source, path in moves.items())
             self._commit([(record, None) for record in moved if record], list(moves))
-            for source, path in moves.items():
-                self._journal.note("moved", source, destination=path)
-            for path in itertools.chain(moves, moves.values()):
-                self.arrivals.pop(path, None)
-                self.look(path)
-        self._maybe_renamed -= examined
+        for source, path in moves.items():
+            self._journal.note("moved", source, destination=path)
+        for path in itertools.chain(moves, moves.values()):
+            self.arrivals.pop(path, None)
+            self.look(path)
 
-    def _renamed_from(self, path: bytes) -> bytes | None:
-        if not (arrival := self.arrivals.get(path)):
-            return None
-        identity = stamps.identity(arrival.stamp)
-        source = self._path_by_identity.get(identity, path)
-        if source == path or stamps.identity(self._stamps.get(path, b"")) == identity:
-            return None
-        if source not in self.missing:
-            self.look(source)  # Its event may be yet to come.
-        successor = self.arrivals.get(source)
-        vacated = stamps.identity(successor.stamp) != identity if successor else False
-        return source if vacated or source in self.missing else None
+    def _has_left(self, path: bytes) -> bool:
+        """Whether the file that was recorded at this path is no longer there."""
+        if path not in self.missing:
+            self.look(path)  # Its event may be yet to come.
+        if successor := self.arrivals.get(path):
+            return stamps.identity(successor.stamp) != stamps.identity(self._stamps[path])
+        return path in self.missing
 
     def _moved(self, record: FileRecord | None, path: bytes) -> FileRecord | None:
         """The record under a new path; None if it was forgotten and is now to be learned anew."""
@@ -191,6 +187,8 @@ class Ledger:
 
     def record(self, readings: Sequence[Reading]) -> None:
         """Write what was read to the collection, in one transaction."""
+        if readings:
+            self.follow_renames()  # An image about to be replaced may have turned up elsewhere.
         put: list[Put] = []
         sources: dict[bytes, bytes] = {}
         done: list[Reading] = []
@@ -222,8 +220,9 @@ class Ledger:
             if reading.problem and not reading.unreadable:
                 self._stamps[path] = stamp  # If not stored as well, it holds until a restart.
         for arrival in again:
-            del self.arrivals[arrival.path]
             self.look(arrival.path, Hint.CHANGED if arrival.urgent else Hint.AMONG_MANY)
+            if self.arrivals.is_waiting(arrival):
+                self.arrivals.add(arrival, 0)
 
     def _change_for(self, reading: Reading, sources: dict[bytes, bytes]) -> Put | None:
         """None if the file must be looked at again. Notes in `sources` where it came from."""
@@ -278,14 +277,12 @@ class Ledger:
         for path in itertools.chain(gone, (record.path for record, _ in put)):
             self._no_longer_missing(path)
             self._images.discard(path)
-            identity = stamps.identity(self._stamps.pop(path, b""))
-            if self._path_by_identity.get(identity) == path:
-                del self._path_by_identity[identity]
+            self._renames.dropped(path, self._stamps.pop(path, b""))
         for record, _ in put:
             self._stamps[record.path] = record.stamp
             if record.digest:
                 self._images.add(record.path)
-                self._path_by_identity[stamps.identity(record.stamp)] = record.path
+                self._renames.recorded(record.path, record.stamp)
 
     def _no_longer_missing(self, path: bytes) -> None:
         if not (record := self.missing.pop(path, None)):

@@ -38,6 +38,10 @@ def identity(stamp: bytes) -> bytes:
     return stamp[:24]
 
 
+def inode(stamp: bytes) -> bytes:
+    return stamp[16:24]
+
+
 def kind(stamp: bytes) -> int:
     return stamp[-1]
 
