@@ -7,6 +7,7 @@ import subprocess
 import sys
 import zlib
 
+import imagecodecs
 import numpy as np
 import pytest
 import tifffile
@@ -284,3 +285,23 @@ def test_a_jpeg_is_decoded_no_larger_than_its_thumbnail_needs():
     for reduced in (decode(data, longest=100), unpack(decode(data).pack(), longest=100)):
         assert (reduced.width, reduced.height) == (150, 200)
         assert difference(decode(reduced.encoded(longest=100)).pixels(), whole) < 2
+
+
+@pytest.mark.parametrize("container", ["j2k", "jp2"])
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+@pytest.mark.parametrize(("bits", "white"), [(16, 65535), (16, 4095), (12, 4095), (12, 1000)])
+def test_deep_jpeg_2000_equals_its_array(container, channels, bits, white):
+    colours = 3 if channels > 2 else 1
+    colour = (scene()[..., :colours] / scene()[..., :colours].max() * white).astype(np.uint16)
+    opaque = np.full((*colour.shape[:2], channels - colours), 2**bits - 1, np.uint16)
+    data = imagecodecs.jpeg2k_encode(
+        np.dstack([colour, opaque]), codecformat=container, bitspersample=bits, reversible=True
+    )
+    assert np.array_equal(decode(data).pixels(), from_array(colour).pixels())
+
+
+@pytest.mark.parametrize("compression", ["lzw", "zlib", "packbits", "lzma", "zstd"])
+def test_colour_floats_are_read_however_they_are_compressed(compression):
+    file = io.BytesIO()
+    tifffile.imwrite(file, scene() / 255, photometric="rgb", compression=compression)
+    assert np.array_equal(decode(file.getvalue()).pixels(), scene())

@@ -123,7 +123,7 @@ def _decode_other(data: bytes) -> Picture:
         if format_of(data) != "TIFF":
             raise
         return deep.from_scientific_tiff(data)
-    if deep.is_deep(image):
+    if deep.is_deep(image, data):
         return deep.decode(image, data)
     image.load()  # This turns a TIFF upright and clears its tag, so it comes first.
     orientation = _orientation(image)

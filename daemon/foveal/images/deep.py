@@ -3,11 +3,12 @@
 import io
 from typing import Any
 
+import imagecodecs
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from foveal.images.arrays import DEEP_DEPTHS, FLOAT_OVERSHOOT, from_array
-from foveal.images.limits import MAX_FILE_BYTES, CannotNow, check_dimensions
+from foveal.images.limits import MAX_FILE_BYTES, check_dimensions
 from foveal.images.picture import Picture
 from foveal_client.errors import BadImage, TooLarge
 
@@ -21,17 +22,26 @@ _LOW_BYTE_LAYOUTS = {
 _ZERO_IS_WHITE, _RGB = 0, 2
 _SEPARATE_PLANES = 2
 _SIGNED = 2
+# None, LZW, deflate, PackBits, deflate's old number, LZMA and Zstandard.
+_TIFF_COMPRESSIONS = (1, 5, 8, 32773, 32946, 34925, 50000)
 
 
-def is_deep(image: ImageFile.ImageFile) -> bool:
-    layout_is_deep = _layout(image) in _LOW_BYTE_LAYOUTS or _has_deep_planes(image)
-    return image.mode.startswith(("I", "F")) or layout_is_deep or _is_scaled_pnm(image)
+def is_deep(image: ImageFile.ImageFile, data: bytes) -> bool:
+    return (
+        image.mode.startswith(("I", "F"))
+        or _layout(image) in _LOW_BYTE_LAYOUTS
+        or _has_deep_planes(image)
+        or _is_scaled_pnm(image)
+        or (image.format == "JPEG2000" and _jpeg2000_bits(data) > 8)
+    )
 
 
 def decode(image: ImageFile.ImageFile, data: bytes) -> Picture:
     """`image` is `data`, opened but not yet loaded."""
     if _has_deep_planes(image):
         return from_scientific_tiff(data)
+    if image.format == "JPEG2000":
+        return from_array(_jpeg2000_pixels(image, data))
     picture = from_array(
         _pnm_pixels(image, data) if _is_scaled_pnm(image) else _pixels(image, data)
     )
@@ -53,11 +63,8 @@ def from_scientific_tiff(data: bytes) -> Picture:
             raise BadImage("the TIFF is not a flat grey or RGB image; export one that is")
         if max(page.nbytes, np.prod(page.chunks, dtype=float)) > MAX_FILE_BYTES:
             raise TooLarge(f"the TIFF unpacks to over {MAX_FILE_BYTES >> 20} MiB; reduce it")
-        if page.compression not in tifffile.TIFF.DECOMPRESSORS:
-            raise CannotNow(
-                "a TIFF with these samples and this compression needs another decoder; "
-                "pip install imagecodecs and restart, or save it with deflate"
-            )
+        if page.compression not in _TIFF_COMPRESSIONS:
+            raise BadImage("the TIFF's compression is a rare one; save it with deflate or LZW")
         pixels = page.asarray(maxworkers=1)
         if page.axes.startswith("S"):
             pixels = np.moveaxis(pixels, 0, -1)
@@ -79,6 +86,21 @@ def _tag(image: Image.Image, tag: int) -> Any:
 def _has_deep_planes(image: Image.Image) -> bool:
     separate = _tag(image, ExifTags.Base.PlanarConfiguration) == _SEPARATE_PLANES
     return separate and image.mode[:3] == "RGB" and _tag(image, ExifTags.Base.BitsPerSample)[0] > 8
+
+
+def _jpeg2000_bits(data: bytes) -> int:
+    """Of the first channel, from the size marker that opens the code stream."""
+    return (data[data.index(b"\xff\x4f\xff\x51") + 42] & 0x7F) + 1
+
+
+def _jpeg2000_pixels(image: ImageFile.ImageFile, data: bytes) -> np.ndarray:
+    """Pillow rounds deep colour to 8 bits, and the brightest levels wrap round to black."""
+    if image.mode == "CMYK":
+        raise BadImage("the JPEG 2000 image is CMYK with over 8 bits; save it as RGB")
+    pixels = _levels(imagecodecs.jpeg2k_decode(data, planar=False, numthreads=1))
+    if pixels.ndim == 3 and pixels.shape[2] % 2 == 0:
+        pixels[..., -1] = pixels[..., -1] * (65535 / (2 ** _jpeg2000_bits(data) - 1)) + 0.5
+    return pixels
 
 
 def _is_scaled_pnm(image: ImageFile.ImageFile) -> bool:
