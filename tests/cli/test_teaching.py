@@ -4,6 +4,7 @@ import signal
 from subprocess import PIPE, Popen
 
 import numpy as np
+import pytest
 
 from support.daemon import FOVEAL
 from support.scenes import teach, view
@@ -29,10 +30,11 @@ def test_learn_relabel_and_forget(fresh):
     assert [sample["id"] for sample in fresh.json("samples", "--unlabelled")] == [ids[2]]
 
 
-def test_a_folder_is_labelled_as_a_watched_one(fresh):
+@pytest.mark.parametrize("sheet", ["labels.csv", "Labels.CSV"])
+def test_a_folder_is_labelled_as_a_watched_one(fresh, sheet):
     for name in ("loose.png", "cat/2026/a.png", "cat/b.png", "@eaDir/c.png"):
         fresh.save(f"photos/{name}", view(0))
-    (fresh.folder / "photos/labels.csv").write_text("file,label,age\ncat/b.png,lynx,3\n")
+    (fresh.folder / "photos" / sheet).write_text("file,label,age\ncat/b.png,lynx,3\n")
     os.mkfifo(fresh.folder / "photos/pipe")
     fresh("learn", "photos")
     fresh("learn", "photos/cat", "--label", "pet", "--box", "0,0,20,10")

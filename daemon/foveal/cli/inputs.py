@@ -55,15 +55,7 @@ def expand(names: Sequence[str]) -> list[Input]:
 
 
 def _files_below(folder: str) -> Iterator[Input]:
-    from foveal.ingest import stamps
-    from foveal.ingest.survey import Survey
+    from foveal.ingest.survey import files_in
 
-    def named(path: bytes) -> str:
-        return os.path.join(folder, os.fsdecode(path))
-
-    listing = Survey(Path(folder), ignore=(), state=Path(folder)).walk()
-    for path, reason in listing.unreadable.items():
-        raise BadRequest(f"cannot read {named(path)}: {reason}; nothing was done")
-    for path, stamp in sorted(listing.files.items()):
-        if stamps.kind(stamp) != stamps.Kind.SPECIAL:  # reading a pipe would never end
-            yield Input(named(path), folder, path)
+    for path in files_in(Path(folder)):
+        yield Input(os.path.join(folder, os.fsdecode(path)), folder, path)

@@ -1,6 +1,5 @@
 """Changing what is known: `learn`, `relabel` and `forget`."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,7 @@ from foveal.cli.options import (
 )
 from foveal.cli.output import counted, print_json, print_table, say
 from foveal.cli.progress import wait_for
-from foveal_client import BadRequest, Client
+from foveal_client import Client
 from foveal_client.results import Box, Values
 
 
@@ -76,15 +75,7 @@ def _said_by_folders(inputs: Sequence[Input]) -> dict[Input, tuple[str | None, V
         return {}
     from foveal.ingest.labels import Sheet
 
-    sheets = {}
-    for folder in folders:
-        file = Path(folder, "labels.csv")
-        try:
-            sheets[folder] = Sheet(
-                file.read_bytes() if file.is_file() else b"", os.fsencode(folder)
-            )
-        except BadRequest as error:
-            raise BadRequest(f"{file}: {error}; nothing was learned") from None
+    sheets = {folder: Sheet.in_folder(Path(folder)) for folder in folders}
     return {image: sheets[image.folder].describe(image.path) for image in inputs if image.folder}
 
 

@@ -7,6 +7,7 @@ import re
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from foveal.ingest import sheet, stamps
 from foveal.ingest.reading import cannot_read, read_unchanged
@@ -39,21 +40,36 @@ class Sheet:
         optional = "" if os.path.isdir(os.path.join(root, name)) else "?"
         above = r"(/|\.\./|[A-Za-z]:/)(.*?/)??"
         lead = re.compile(f"^({above}){optional}{re.escape(sheet.key(os.fsdecode(name)))}/")
-        self._rows = {lead.sub("", path): row for path, row in sheet.parse(data).items()}
+        self.rows = {lead.sub("", path): row for path, row in sheet.parse(data).items()}
+
+    @classmethod
+    def in_folder(cls, folder: Path) -> "Sheet":
+        """The sheet of a folder that is read once, and not watched."""
+        for file in sorted(folder.iterdir(), reverse=True):  # Lower case goes first.
+            if os.fsencode(file.name.lower()) == SHEET and file.is_file():
+                try:
+                    _check_size(b"", file.stat().st_size)
+                    return cls(file.read_bytes(), os.fsencode(folder))
+                except BadRequest as error:
+                    raise BadRequest(f"{file}: {error}; nothing was learned") from None
+        return cls(b"", os.fsencode(folder))
+
+    def row(self, path: bytes) -> sheet.Row | None:
+        return self.rows.get(self._row_name(path)) if self.rows else None
 
     def describe(self, path: bytes) -> sheet.Row:
-        if self._rows and (row := self._rows.get(self._row_name(path))):
+        if row := self.row(path):
             return sheet.Row(row.label or folder_label(path), row.values)
         return sheet.Row(folder_label(path), {})
 
     def strays(self, paths: Iterable[bytes]) -> list[str]:
-        named = set(map(self._row_name, paths)) if self._rows else set()
-        return [name for name in self._rows if name not in named]
+        named = set(map(self._row_name, paths)) if self.rows else set()
+        return [name for name in self.rows if name not in named]
 
     def _row_name(self, path: bytes) -> str:
         """A row may leave out the extension."""
         name = sheet.key(os.fsdecode(path))
-        return name if name in self._rows else posixpath.splitext(name)[0]
+        return name if name in self.rows else posixpath.splitext(name)[0]
 
 
 class Labeller:

@@ -9,7 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from foveal.ingest.stamps import Kind, stamp_of
+from foveal.ingest.stamps import Kind, kind, stamp_of
+from foveal_client.errors import BadRequest
 
 SHEET = b"labels.csv"
 IGNORED = (
@@ -121,6 +122,18 @@ class Survey:
 
     def _leaves_out(self, path: bytes, name: bytes) -> bool:
         return bool(self._ignored_name(name) or self._ignored_path(path) or path == self._state)
+
+
+def files_in(folder: Path) -> list[bytes]:
+    """The files that a daemon would read there, in order. Raises BadRequest unless it sees all."""
+    listing = Survey(folder, ignore=(), state=folder).walk()
+    for path, reason in listing.unreadable.items():
+        raise BadRequest(f"cannot read {folder / os.fsdecode(path)}: {reason}; nothing was done")
+    return sorted(
+        path
+        for path, stamp in listing.files.items()
+        if path.lower() != SHEET and kind(stamp) != Kind.SPECIAL  # Reading a pipe would never end.
+    )
 
 
 def is_within(path: bytes, places: set[bytes] | dict[bytes, str]) -> bool:
