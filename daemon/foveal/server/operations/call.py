@@ -10,13 +10,14 @@ from typing import TypeVar
 import numpy as np
 
 from foveal.collection.collection import Collection
-from foveal.collection.originals import Original
+from foveal.collection.originals import Original, pack
 from foveal.cores import READERS
 from foveal.images import Picture, decode, from_array
 from foveal.images.features.kinds import VectorFeatures
 from foveal.server.operations.arguments import Image
 from foveal.server.service import Service
-from foveal_client.errors import BadImage, BadRequest, Timeout
+from foveal_client.errors import BadImage, BadRequest, Timeout, TooLarge
+from foveal_client.protocol import MAX_REQUEST_BYTES
 
 QUICK_BYTES = 1 << 20
 HEAVY_BYTES = 1 << 17
@@ -67,6 +68,22 @@ class Call:
             return list(map(one, range(len(images))))
         with ThreadPoolExecutor(READERS) as pool:
             return list(pool.map(one, range(len(images))))
+
+    def each_packed(
+        self, images: Sequence[Image], work: Callable[[Original], Result]
+    ) -> list[tuple[Result, bytes]]:
+        """As `each`, and with every image in the form that the store keeps."""
+        total = 0
+
+        def work_and_pack(original: Original) -> tuple[Result, bytes]:
+            nonlocal total
+            result, packed = work(original), pack(original)
+            total += len(packed)
+            if total > MAX_REQUEST_BYTES:
+                raise TooLarge("these images decode to over a gigabyte; send fewer at once")
+            return result, packed
+
+        return self.each(images, work_and_pack)
 
     def original(self, image: Image) -> Original:
         if image.shape is not None and len(image.shape) == 1:

@@ -7,13 +7,12 @@ from msgspec import Meta
 
 from foveal.collection.collection import Lesson
 from foveal.collection.indexes import Prepared
-from foveal.collection.originals import Original, pack
+from foveal.collection.originals import Original
 from foveal.server.operations.arguments import Arguments, Id, Image, Values, finite, label_or_none
 from foveal.server.operations.call import Call
 from foveal.server.operations.registry import Lane, operation
 from foveal.store.records import clean_label
-from foveal_client.errors import TooLarge
-from foveal_client.protocol import MAX_BATCH, MAX_REQUEST_BYTES
+from foveal_client.protocol import MAX_BATCH
 
 PIXELS_HELD = 256 << 20
 """Past this many in one batch, the pattern index reads the rest back from the store."""
@@ -43,19 +42,15 @@ def learn(call: Call, args: Learn) -> list[int] | list[int | None]:
 
 
 def _lessons(call: Call, samples: list[NewSample]) -> list[Lesson]:
-    pixels = packed_bytes = 0
+    pixels = 0
 
-    def prepare(original: Original) -> tuple[Prepared, bytes]:
-        nonlocal pixels, packed_bytes
+    def prepare(original: Original) -> Prepared:
+        nonlocal pixels
         prepared = call.collection.prepare(original, for_search=pixels < PIXELS_HELD)
-        packed = pack(original)
         pixels += prepared.size[0] * prepared.size[1]
-        packed_bytes += len(packed)
-        if packed_bytes > MAX_REQUEST_BYTES:
-            raise TooLarge("these images decode to over a gigabyte; send fewer at once")
-        return prepared, packed
+        return prepared
 
-    ready = call.each([sample.image for sample in samples], prepare)
+    ready = call.each_packed([sample.image for sample in samples], prepare)
     return [Lesson(*r, s.label, s.values or {}, s.key) for r, s in zip(ready, samples, strict=True)]
 
 
