@@ -66,7 +66,7 @@ def run(folder, seed, rounds=12):
                     daemon.start()
                 tally.count("starts on a full disk")
                 may_search = _find_answers(daemon, client, logged)
-                tally.count("of them after which find had to wait for room", not may_search)
+                tally.count("of them after which find was refused", not may_search)
                 _ask(teacher, may_search)
 
             (disk / "ballast").unlink()

@@ -14,8 +14,8 @@ import numpy as np
 
 from foveal.collection.index import Index
 from foveal.collection.originals import Original, Originals, measure
+from foveal.collection.pattern_index import PatternIndex
 from foveal.collection.recognition_index import RecognitionIndex
-from foveal.collection.search_index import SearchIndex
 from foveal.collection.settings import CollectionSettings
 from foveal.collection.upkeep import Upkeep
 from foveal.images.features import Features, features_named
@@ -58,7 +58,8 @@ class Indexes:
         _remove(set(self._folder.glob("features-*")) - {self.latest.folder, self.answering.folder})
         self.search = None
         if settings.patterns:
-            self.search = SearchIndex(self._patterns_folder, settings.ray, catalogue)
+            self.search = PatternIndex(self._patterns_folder, settings.ray)
+            self.search.reconcile(self.search.ids(), catalogue.ids(), np.empty(0, np.int64))
 
         self._upkeep: dict[Index, Upkeep] = {}
         with self.lock:
@@ -190,7 +191,7 @@ class Indexes:
     @property
     def problem(self) -> str | None:
         problems = [up.failure or index.backlog.problem for index, up in self._upkeep.items()]
-        problems.append(self.search.patterns.problem if self.search else None)
+        problems.append(self.search.problem if self.search else None)
         return next((str(problem) for problem in problems if problem), None)
 
     def close(self) -> None:
