@@ -5,12 +5,11 @@ import shutil
 
 import pytest
 
-from foveal.ingest import folder as mirror_module
 from support.folders import eventually, picture
 
 
 @pytest.fixture(params=["watching", "scanning", "down"])
-def change(request, folder, monkeypatch):
+def change(request, folder):
     """Three learned files, and a way to change them with the mirror in each of its states."""
     for number, name in enumerate(["cat/a.png", "cat/b.png", "dog/a.png"], 1):
         folder.write(name, number)
@@ -20,8 +19,7 @@ def change(request, folder, monkeypatch):
     def apply(action):
         if request.param == "down":
             folder.stop()
-        with monkeypatch.context() as patient:  # A loaded machine can stall the action midway.
-            patient.setattr(mirror_module, "LOSS_QUIET_SECONDS", 600)
+        with folder.at_one_go():
             action()
         folder.sync()
 

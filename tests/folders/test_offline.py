@@ -71,7 +71,8 @@ def test_a_root_that_is_deleted_and_made_again_is_watched_again(folder):
 
 def test_confirming_accepts_an_empty_root_but_not_a_missing_one(folder):
     ids = fill(folder, cat=3)
-    shutil.rmtree(folder.root)
+    with folder.at_one_go():
+        shutil.rmtree(folder.root)
     with pytest.raises(Offline):
         folder.sync(confirm=True)
     assert folder.ids() == ids
@@ -123,7 +124,8 @@ def test_a_vanished_mount_is_offline(folder, tmp_path, monkeypatch, mount_point_
 
 def test_a_mass_loss_waits_to_be_confirmed(folder):
     ids = fill(folder, cat=101, horse=100)
-    shutil.rmtree(folder.root / "cat")
+    with folder.at_one_go():
+        shutil.rmtree(folder.root / "cat")
     eventually(lambda: folder.mirror.offline)
     for number in range(50):  # Newcomers do not make the loss any smaller.
         folder.write(f"new/{number}.png", number)

@@ -2,7 +2,6 @@
 
 import pytest
 
-from foveal.ingest import folder as mirror_module
 from foveal.ingest import stamps
 from support.folders import eventually
 
@@ -42,10 +41,9 @@ def scanned_again(folder):
 
 
 @pytest.mark.parametrize("story", STORIES)
-def test_a_scan_between_any_two_moves_costs_no_sample(folder, learned, monkeypatch, story):
+def test_a_scan_between_any_two_moves_costs_no_sample(folder, learned, story):
     moves, destinations = STORIES[story]
-    with monkeypatch.context() as patient:
-        patient.setattr(mirror_module, "LOSS_QUIET_SECONDS", 600)
+    with folder.at_one_go():
         folder.start(watch=False, rescan=0.02)
         for move in moves:
             folder.move(*move)
@@ -57,8 +55,7 @@ def test_a_scan_between_any_two_moves_costs_no_sample(folder, learned, monkeypat
 @pytest.mark.parametrize("story", ["two files", "three files"])
 def test_a_move_over_a_file_settles_before_it_takes_effect(folder, learned, monkeypatch, story):
     moves, destinations = STORIES[story]
-    with monkeypatch.context() as patient:
-        patient.setattr(mirror_module, "LOSS_QUIET_SECONDS", 600)
+    with folder.at_one_go(), monkeypatch.context() as patient:
         patient.setattr(stamps, "time_to_settle", lambda stamp: 600 * (stamps.size(stamp) < 999))
         for number, move in enumerate(moves):
             folder.move(*move)

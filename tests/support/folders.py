@@ -5,6 +5,7 @@ import os
 import threading
 import time
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 from PIL import Image
@@ -87,6 +88,10 @@ class Mirrored:
         if not self.mirror:
             self.start()
         self.mirror.sync(time.monotonic() + seconds, confirm)
+
+    def at_one_go(self):
+        """No loss is judged meanwhile, however long a loaded machine stalls the caller."""
+        return mock.patch.object(Mirror, "_has_unjudged_losses", return_value=False)
 
     def place(self, name):
         file = self.root / name
