@@ -5,9 +5,9 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from foveal.patterns import METRICS, Pack, fourier, stages
-from foveal.patterns.layout import PHASE_LANES, ROWS, TILE, WORK, Desk
+from foveal.patterns.layout import PHASE_LANES, ROWS, TILE, UNIT, WORK, Desk
 from foveal.patterns.plan import Pattern
-from foveal.patterns.pyramid import ALIGNED, BLOCKS, HIGH, LOW, PLANES, UNIT
+from foveal.patterns.pyramid import ALIGNED, BLOCKS, HIGH, LOW, PLANES
 from foveal.patterns.scan import jobs_for
 from support.brute_force import KINDS, distance_map, picture
 
@@ -52,7 +52,7 @@ def test_the_lemma_holds_and_tightens_level_by_level(seed):
 def survivors(pattern, pack, cutoff):
     """After each stage, which windows are left."""
     plan, image = pattern.plan, pack.table[0]
-    (job,) = jobs_for(pack.table, plan.height, plan.width, plan.stride)
+    (job,) = jobs_for(pack.table, plan.height, plan.width, plan.stride).jobs
     room = np.empty((2, pack.shapes.prod() + PHASE_LANES), TILE)
     desk = Desk(room, np.empty(2 * PHASE_LANES), np.zeros(len(plan.stages), WORK))
     tiles = room[0, : stages.apex(plan, image, job, stages.FIRST, cutoff, desk)].copy()

@@ -122,8 +122,9 @@ class PatternIndex(Index):
         while time.monotonic() < deadline:
             with suppress(Damaged, Interrupted):
                 view = self._whole_view(deadline, mirror)
-                query.check_fits(view.shapes)
                 if found := self._search(query, view, Choice(among, excluding), deadline):
+                    if not found.hits:
+                        query.check_fits(view.shapes)
                     return found
         raise Timeout(f"the search did not finish in time: {self.problem or _TOO_SLOW}")
 
@@ -276,7 +277,8 @@ class PatternIndex(Index):
             self._serial += 1
             # The random part keeps a name from ever being used twice: other machines go by it.
             name = f"{self._serial:012d}-{secrets.token_hex(4)}{segments.SUFFIX}"
-            segment = segments.write(self._folder / name, parts)
+            # A power cut may cost the newest images' indexing, but not what was on the disk before.
+            segment = segments.write(self._folder / name, parts, durably=bool(shelves))
         with self._lock:
             # Images may have been removed, and even added anew, while the file was written.
             kept = [i for i, pack in packs.items() if self._fresh.get(i) is pack]

@@ -1,7 +1,7 @@
 """Exact sub-pattern search by the hierarchical linear subspace method. See docs/patterns.md.
 
 query, tally       what is asked and answered; the best hits so far
-pyramid            what is kept of an image
+pyramid, summaries what is kept of an image, and how it is worked out
 plan, templates    what is made of a pattern
 search, scan       threads, and the order of the work
 sieve, stages      the compiled search, which `layout` describes
@@ -9,7 +9,7 @@ intervals, cones   its lower bounds, for L2 and for correlation
 exact              distances, from the pixels
 exhaustive         every window at once by `fourier` and `shortlist`, where bounds do not help
 occurrences        several hits in one image
-simd, complexes    the kernels' vectors, which `lowering` teaches numba
+simd, complexes    the kernels' vectors
 """
 
 import numpy as np

@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from foveal.patterns.lowering import (
+from foveal.lowering import (
     F32,
     I8,
     I64,

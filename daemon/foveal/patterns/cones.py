@@ -7,8 +7,7 @@ vector lies within a *gate*: the cone, widened by the angle that the cutoff allo
 import numpy as np
 
 from foveal.patterns import simd
-from foveal.patterns.layout import PHASE_LANES, RUN, Record, Records
-from foveal.patterns.pyramid import CELL_BYTES
+from foveal.patterns.layout import CELL_BYTES, PHASE_LANES, RUN, Record, Records
 from foveal.patterns.simd import Vector, inline
 
 _GROUP = 16
@@ -48,21 +47,32 @@ def run(
     stage: Record, probes: Records, cells: int, pitch: int, slope: float, allowance: float
 ) -> tuple[int, Vector, Vector]:
     """Which cells of a run stay; their dot products with the axis; and their squared lengths."""
-    dots = means = simd.repeated(0, RUN)
+    # Two sums take turns, so that no product waits for the one before.
+    dots = other_dots = means = simd.repeated(0, RUN)
     squares = simd.doubles(dots)
     for first in range(0, len(probes), _GROUP):
-        part = simd.repeated(0, RUN)
+        part = other_part = simd.repeated(0, RUN)
         for probe in probes[first : first + _GROUP]:
             values = simd.load(cells + probe.row * pitch + probe.column * CELL_BYTES, RUN)
-            dots += simd.products(values, simd.repeated(probe.low, RUN))
+            products = simd.products(values, simd.repeated(probe.low, RUN))
+            dots, other_dots = other_dots + products, dots
+            part, other_part = other_part + simd.products(values, values), part
             means += values & _MEAN
-            part += simd.products(values, values)
-        squares += simd.unsigned_doubles(part)
+        squares += simd.unsigned_doubles(part + other_part)
     totals, count = simd.doubles(means), max(len(probes), 1)
     lengths = (squares * count - totals * totals) * (1 / count)
-    needed = simd.root(lengths - _slip(stage) ** 2) * slope - allowance
-    flat = lengths < 1 if allowance < np.inf else 0  # a flat window is stored exactly
-    return (needed < simd.doubles(dots)) & ~flat, simd.doubles(dots), lengths
+    scores = simd.doubles(dots + other_dots)
+    return within(stage, scores, lengths, slope, allowance), scores, lengths
+
+
+@inline
+def within(stage: Record, dots: Vector, lengths: Vector, slope: float, allowance: float) -> int:
+    """A bit for each vector of a run that lies within a gate. Its sides are compared squared."""
+    if allowance == np.inf:
+        return 2**RUN - 1
+    reach = dots + allowance
+    inside = (lengths - _slip(stage) ** 2) * (slope * slope) < reach * reach
+    return inside & ~(reach < 0) & ~(lengths < 1)  # a flat window is stored exactly
 
 
 @inline

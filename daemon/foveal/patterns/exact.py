@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foveal.compiling import kernel
-from foveal.patterns import simd
+from foveal.patterns import simd, summaries
 from foveal.patterns.layout import PIXEL_LANES, Area, Desk, Plan, Record
 from foveal.patterns.pyramid import PIXELS, WIDTH, Integers
 from foveal.patterns.simd import address_of, inline
@@ -128,13 +128,7 @@ def slide_down(plan: Plan, area: Area, y: int, columns: NDArray[np.uint32]) -> b
     down those windows' columns.
     """
     corner, row_bytes, _, width = area
-    entering = corner + (y + plan.height - 1) * row_bytes
-    leaving, leaves = corner + max(y - 1, 0) * row_bytes, -np.int64(y > 0)
     totals, squares = address_of(columns[0, plan.width :]), address_of(columns[1, plan.width :])
-    for x in range(0, width, SUM_LANES):
-        new = simd.load_widened(entering + x, SUM_LANES)
-        old = simd.load_widened(leaving + x, SUM_LANES) & leaves
-        simd.store(simd.load(totals + 4 * x, SUM_LANES) + (new - old), totals + 4 * x)
-        change = simd.products(new - old, new + old)
-        simd.store(simd.load(squares + 4 * x, SUM_LANES) + change, squares + 4 * x)
+    top = corner + y * row_bytes
+    summaries.slide_down(top, row_bytes, plan.height, width, y > 0, totals, squares)
     return y >= 0 and y % plan.stride == 0

@@ -3,13 +3,18 @@
 A lane that overflows wraps around to less, so it is still a lower bound.
 """
 
+import numpy as np
+
+from foveal.lowering import CACHE_LINE
 from foveal.patterns import simd
-from foveal.patterns.layout import PHASE_LANES, ROW_LANES, RUN, Record, Records
-from foveal.patterns.pyramid import CELL_BYTES, UNIT
+from foveal.patterns.layout import CELL_BYTES, PHASE_LANES, ROW_LANES, RUN, UNIT, Record, Records
 from foveal.patterns.simd import Vector, inline
 
 GROUP = 8
 """So many squared gaps fit a lane. Their sum then loses `_SHIFT` bits, so that many more fit."""
+FEW = 4
+_NARROW = 9
+"""Exceeds the diagonal of FEW intervals for aligned cells, which are at most 3 units wide."""
 _SHIFT = 7
 _ROW_BYTES, _PHASE_BYTES = ROW_LANES * CELL_BYTES, PHASE_LANES * CELL_BYTES
 
@@ -33,22 +38,66 @@ def gate(stage: Record, cutoff: float) -> int:
 
 
 @inline
+def first_hope(
+    probes: Records, low: int, high: int, pitch: int, gate: int, start: int, cells: int, ahead: int
+) -> int:
+    """Passes over the runs that die of the first FEW probes, as most do, with those in registers.
+
+    Returns the cell at which the next run starts. Meanwhile it fetches what lies so far `ahead`.
+    """
+    a, b, c, d = probes[0], probes[1], probes[2], probes[3]
+    wider = int(min((np.sqrt(gate << _SHIFT) + _NARROW) ** 2 + 1, 2.0**31 - 1))
+    while start < cells and low == high:
+        at = low + start * CELL_BYTES
+        read_ahead(at + ahead)
+        gaps = _offset(a, at, pitch) + _offset(b, at, pitch)
+        if gaps + _offset(c, at, pitch) + _offset(d, at, pitch) < wider:
+            return start
+        start += RUN
+    while start < cells:
+        lows, highs = low + start * CELL_BYTES, high + start * CELL_BYTES
+        read_ahead(lows + ahead)
+        read_ahead(highs + ahead)
+        gaps = _gap(a, lows, highs, pitch) + _gap(b, lows, highs, pitch)
+        gaps += _gap(c, lows, highs, pitch) + _gap(d, lows, highs, pitch)
+        if gaps >> _SHIFT < gate:
+            break
+        start += RUN
+    return start
+
+
+@inline
+def read_ahead(run: int) -> None:
+    for line in range(0, RUN * CELL_BYTES, CACHE_LINE):
+        simd.prefetch(run + line)
+
+
+@inline
+def _offset(probe: Record, cells: int, pitch: int) -> Vector:
+    """The squared distance from an interval's lower end, which is less work than the gap."""
+    values = simd.load(cells + probe.row * pitch + probe.column * CELL_BYTES, RUN)
+    offsets = simd.difference(values, simd.repeated(probe.low, RUN))
+    return simd.products(offsets, offsets)
+
+
+@inline
+def _gap(probe: Record, low: int, high: int, pitch: int) -> Vector:
+    at = probe.row * pitch + probe.column * CELL_BYTES
+    least, most = simd.repeated(probe.low, RUN), simd.repeated(probe.high, RUN)
+    return _squared_gap(simd.load(low + at, RUN), simd.load(high + at, RUN), least, most)
+
+
+@inline
 def run(
     probes: Records, low: int, high: int, pitch: int, gate: int, alive: int
 ) -> tuple[int, Vector, int]:
     """Which living cells of a run stay below the gate; their counts; and the blocks compared."""
     gaps = simd.repeated(0, RUN)
-    last = 0
-    while last < len(probes):
-        # Most runs die of the first few probes.
-        first, last = last, min(last + (GROUP if last else GROUP // 2), len(probes))
+    for first in range(0, len(probes), GROUP):
+        last = min(first + GROUP, len(probes))
         part = simd.repeated(0, RUN)
         for probe in probes[first:last]:
-            at = probe.row * pitch + probe.column * CELL_BYTES
-            least, most = simd.repeated(probe.low, RUN), simd.repeated(probe.high, RUN)
-            values = simd.load(low + at, RUN)
-            highs = values if low == high else simd.load(high + at, RUN)
-            part += _squared_gap(values, highs, least, most)
+            part += _gap(probe, low, high, pitch)
         gaps += part >> _SHIFT
         alive &= gaps < gate
         if not alive:

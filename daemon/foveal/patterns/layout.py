@@ -20,6 +20,10 @@ Area = tuple[int, int, int, int]
 Box = tuple[int, int, int, int]
 """The top, bottom, left and right of some window positions."""
 
+UNIT = 64
+"""A cell holds a mean and a standard deviation, in so many parts of a grey level."""
+CELL_BYTES = 4
+
 # The kinds of stage, by what lies in the lanes of their vectors.
 APEX = 0
 """A *run* of neighbouring cells. It bounds every cell of an image."""
@@ -72,6 +76,16 @@ TILE = np.dtype([("y", "i4"), ("x", "i4"), ("number", "f8")])
 """The number is for the next step: a vector's squared length from an apex, or a least distance."""
 WINDOW = np.dtype([("distance", "f8"), ("id", "i8"), ("y", "i8"), ("x", "i8")])
 WORK = np.dtype([("windows", "i8"), ("comparisons", "i8")])
+
+
+class Jobs(NamedTuple):
+    jobs: Records
+    windows: int
+    """In all of them."""
+    most_places: int
+    """In one of them: its rows of windows, times its image's width."""
+    most_pixels: int
+    """Under one of them."""
 
 
 class Plan(NamedTuple):

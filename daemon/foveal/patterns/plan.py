@@ -25,11 +25,11 @@ from foveal.patterns.pyramid import (
     FIRST_PLANE,
     HIGH,
     LOW,
-    Boxes,
     Pixels,
     aligned_bytes,
     plane_of,
 )
+from foveal.patterns.summaries import Boxes
 
 _MOST_BLOCKS = 32_768
 """Beyond this, phases take much memory, and an axis fit for 32-bit dot products is too coarse."""

@@ -10,9 +10,9 @@ import numpy as np
 from foveal.patterns import sieve
 from foveal.patterns.exact import Doubles
 from foveal.patterns.exhaustive import Exhaustive, pixels_of
-from foveal.patterns.layout import PHASE_LANES, TILE, WINDOW, WORK, Desk, Record, Records
+from foveal.patterns.layout import PHASE_LANES, TILE, WINDOW, WORK, Desk, Jobs, Record, Records
 from foveal.patterns.plan import Pattern
-from foveal.patterns.pyramid import HEIGHT, ID, WIDTH, Integers
+from foveal.patterns.pyramid import ID, Integers
 from foveal.patterns.query import Hit
 from foveal.patterns.tally import Best, Cost
 
@@ -29,16 +29,12 @@ _SEEDS = 64
 
 
 class Scan:
-    def __init__(
-        self, pattern: Pattern, table: Integers, jobs: Records, best: Best, wanted: int
-    ) -> None:
+    def __init__(self, pattern: Pattern, table: Integers, listed: Jobs, best: Best, wanted: int):
         self.pattern = pattern
-        self._table, self._jobs, self._best, self._wanted = table, jobs, best, wanted
-        widths, rows = table[:, WIDTH][jobs["image"]], jobs["bottom"] - jobs["top"]
-        self._most_windows = int((rows * widths).max())
-        most_pixels = self._most_windows + 2 * pattern.plan.height * int(widths.max())
+        self._table, self._best, self._wanted = table, best, wanted
+        self._jobs, self._windows, self._most_places, most_pixels = listed
         self._exhaustive = Exhaustive(pattern, most_pixels)
-        self._leading = jobs[:0]
+        self._leading = self._jobs[:0]
         self._resisted = 0
         self._desks: dict[int, Desk] = {}
 
@@ -75,7 +71,7 @@ class Scan:
 
     def jobs_of(self, row: int) -> Records:
         plan = self.pattern.plan
-        jobs = jobs_for(self._table[row : row + 1], plan.height, plan.width, plan.stride)
+        jobs = jobs_for(self._table[row : row + 1], plan.height, plan.width, plan.stride).jobs
         jobs["image"] = row
         return jobs
 
@@ -96,17 +92,15 @@ class Scan:
 
     def cost(self) -> Cost:
         plan = self.pattern.plan
-        rows = np.maximum((self._table[:, HEIGHT] - plan.height) // plan.stride + 1, 0)
-        windows = int(rows @ np.maximum((self._table[:, WIDTH] - plan.width) // plan.stride + 1, 0))
-        comparisons = min(windows * self.pattern.pixels.size, 2**63 // 64)
-        cost = Cost(scan_windows=windows, scan_comparisons=comparisons)
+        comparisons = min(self._windows * self.pattern.pixels.size, 2**63 // 64)
+        cost = Cost(scan_windows=self._windows, scan_comparisons=comparisons)
         for desk in self._desks.values():
             for block, done in zip(plan.stages["block"].tolist(), desk.work.tolist(), strict=True):
                 cost.count(block, *done)
         return cost
 
     def _shared_out(self, jobs: Records, parts: int) -> list[Records]:
-        size = min(len(jobs) // (2 * parts), 2**29 // self._most_windows) + 1
+        size = min(len(jobs) // (2 * parts), 2**29 // self._most_places) + 1
         return [jobs[at : at + size] for at in range(0, len(jobs), size)]
 
     def _search(self, jobs: Records) -> Task | None:
@@ -144,12 +138,12 @@ class Scan:
         thread = threading.get_ident()
         if thread not in self._desks:
             self._desks[thread] = Desk(
-                np.empty((2, self._most_windows + PHASE_LANES), TILE),
+                np.empty((2, self._most_places + PHASE_LANES), TILE),
                 np.empty(2 * PHASE_LANES),
                 np.zeros(len(self.pattern.plan.stages), WORK),
             )
         return self._desks[thread]
 
 
-def jobs_for(table: Integers, height: int, width: int, stride: int) -> Records:
+def jobs_for(table: Integers, height: int, width: int, stride: int) -> Jobs:
     return sieve.list_jobs(table, height, width, stride, _BAND_PIXELS)

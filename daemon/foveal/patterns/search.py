@@ -77,7 +77,7 @@ class Search:
         correlate, stride = query.metric == "correlation", int(query.stride)
         for shape, scale in query.shapes().items():
             jobs = jobs_for(table, *shape, stride)
-            if not len(jobs):
+            if not jobs.windows:
                 continue
             pixels = query.resized(shape)
             if not (correlate and np.ptp(pixels) == 0):

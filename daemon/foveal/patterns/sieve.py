@@ -5,7 +5,7 @@ import numpy as np
 from foveal.compiling import kernel
 from foveal.patterns import stages
 from foveal.patterns.exact import Doubles, consider, cutoff_of
-from foveal.patterns.layout import JOB, ROWS, WINDOWS, Box, Desk, Plan, Record, Records
+from foveal.patterns.layout import JOB, ROWS, WINDOWS, Box, Desk, Jobs, Plan, Record, Records
 from foveal.patterns.pyramid import HEIGHT, ID, WIDTH, Integers
 from foveal.patterns.simd import inline, int64
 from foveal.patterns.stages import FIRST, RANKING, on_grid
@@ -16,13 +16,20 @@ _FFT_EFFORT, _FFT_OVERHEAD = 4.0, 100_000
 
 
 @kernel()
-def list_jobs(table: Integers, height: int, width: int, stride: int, band_pixels: int) -> Records:
+def list_jobs(table: Integers, height: int, width: int, stride: int, band_pixels: int) -> Jobs:
     """The images that can hold a window, the large ones in bands."""
-    jobs, count = np.empty(len(table), JOB), 0
-    for row, image in enumerate(table):
-        bottom = image[HEIGHT] - height + 1 if image[WIDTH] >= width else 0
-        band = (max(band_pixels // image[WIDTH], 3 * height, stride) | 15) + 1
-        top = 0
+    jobs = np.empty(len(table), JOB)
+    count = windows = most_places = most_pixels = 0
+    for row in range(len(table)):
+        bottom, pitch = table[row, HEIGHT] - height + 1, table[row, WIDTH]
+        if bottom <= 0 or pitch < width:
+            continue
+        windows += ((bottom - 1) // stride + 1) * ((pitch - width) // stride + 1)
+        top, band = 0, bottom
+        if bottom * pitch > band_pixels:
+            band = (max(band_pixels // pitch, 3 * height, stride) | 15) + 1
+        most_places = max(most_places, min(band, bottom) * pitch)
+        most_pixels = max(most_pixels, (min(band, bottom) + height) * pitch)
         while on_grid(top, stride) < bottom:
             if count == len(jobs):
                 full, jobs = jobs, np.empty(2 * count, JOB)
@@ -32,7 +39,7 @@ def list_jobs(table: Integers, height: int, width: int, stride: int, band_pixels
             job.image, job.top, job.bottom = row, top, min(top + band, bottom)
             job.guess, job.y, job.x = np.inf, 0, 0
             top, count = top + band, count + 1
-    return jobs[:count]
+    return Jobs(jobs[:count], windows, most_places, most_pixels)
 
 
 @kernel(_nrt=False)

@@ -14,11 +14,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numpy.typing import NDArray
 
-from foveal.patterns.lowering import (
+from foveal.lowering import (
     F32,
     F64,
     I8,
@@ -29,11 +29,14 @@ from foveal.patterns.lowering import (
     as_doubles,
     binary,
     call,
+    even_and_odd,
+    hint,
+    inlined,
     integer,
     like,
     maker,
     overloading,
-    pair_totals,
+    pair_products,
     pick,
     read,
     repeat,
@@ -47,8 +50,7 @@ Vector = Any
 int64: Any = np.int64
 """For arguments: numba compiles a kernel anew for each other type, and for each constant."""
 
-# Without numba's reference counts, handing an array to a function costs nothing.
-inline = njit(error_model="numpy", _nrt=False, forceinline=True)
+inline = inlined()
 
 
 # In and out.
@@ -121,14 +123,7 @@ def first_words(code: Any, count: Any, lanes: int) -> Any:
 
 
 store = binary(lambda _: types.none)(write)
-
-
-@unary(lambda _: types.none)
-def prefetch(code: Any, address: Any) -> Any:
-    values = [code.inttoptr(address, cgutils.voidptr_t), I32(0), I32(3), I32(1)]
-    kind = ir.FunctionType(ir.VoidType(), [value.type for value in values])
-    code.call(cgutils.get_or_insert_function(code.module, kind, "llvm.prefetch.p0"), values)
-    return cgutils.voidptr_t(None)
+prefetch = unary(lambda _: types.none)(hint)
 
 
 @binary(lambda kind: kind.element)
@@ -154,9 +149,7 @@ def excess(code: Any, a: Any, b: Any) -> Any:
 @binary(same)
 def products(code: Any, a: Any, b: Any) -> Any:
     """Multiplies signed words, and adds the two products of each lane."""
-    count = 2 * a.type.count
-    wide = (code.sext(words(code, v), ir.VectorType(I32, count)) for v in (a, b))
-    return pair_totals(code, code.mul(*wide))
+    return pair_products(code, words(code, a), words(code, b))
 
 
 # Lane by lane.
@@ -180,6 +173,11 @@ def _multiply(code: Any, a: Any, b: Any, floating: bool) -> Any:
 @overloading(operator.and_)
 def _mask(code: Any, a: Any, b: Any, _: bool) -> Any:
     return code.and_(a, b)
+
+
+@overloading(operator.xor)
+def _flip(code: Any, a: Any, b: Any, _: bool) -> Any:
+    return code.xor(a, b)
 
 
 @overloading(operator.rshift)
@@ -211,11 +209,20 @@ def unsigned_doubles(code: Any, a: Any) -> Any:
     return code.uitofp(a, like(a, F64))
 
 
+@unary(lambda kind: VectorType(types.float32, kind.lanes))
+def floats(code: Any, a: Any) -> Any:
+    return code.sitofp(a, like(a, F32))
+
+
+@unary(lambda kind: VectorType(types.int32, kind.lanes))
+def wholes(code: Any, a: Any) -> Any:
+    """Floats or doubles, rounded toward zero."""
+    return code.fptosi(a, like(a, I32))
+
+
 @unary(same)
 def root(code: Any, a: Any) -> Any:
-    """Of doubles; 0 for a negative one."""
-    zeros = a.type([0.0] * a.type.count)
-    return call(code, "sqrt", a.type, code.select(code.fcmp_ordered(">", a, zeros), a, zeros))
+    return call(code, "sqrt", a.type, a)
 
 
 # Across the lanes.
@@ -230,8 +237,14 @@ def total(code: Any, lanes: Any) -> Any:
 @unary(lambda kind: VectorType(kind.element, kind.lanes // 4))
 def totals_of_four(code: Any, lanes: Any) -> Any:
     for _ in range(2):
-        lanes = pair_totals(code, lanes)
+        lanes = code.add(*even_and_odd(code, lanes))
     return lanes
+
+
+@unary(lambda kind: types.UniTuple(VectorType(kind.element, kind.lanes // 2), 2))
+def unzipped(code: Any, lanes: Any) -> Any:
+    """The even lanes, and the odd ones."""
+    return cgutils.pack_array(code, even_and_odd(code, lanes))
 
 
 @unary(integer)
@@ -248,6 +261,16 @@ def running_total(code: Any, lanes: Any) -> Any:
         add = code.add if lanes.type.element == I32 else code.fadd
         lanes = add(lanes, pick(code, lanes.type(None), lanes, earlier))
     return lanes
+
+
+def _before(count: int) -> Any:
+    """Of two vectors that follow each other: for each lane of the second, the one so far before."""
+    return binary(same)(
+        lambda code, a, b: pick(code, a, b, range(a.type.count - count, 2 * a.type.count - count))
+    )
+
+
+four_before, eight_before = _before(4), _before(8)
 
 
 @unary(same)

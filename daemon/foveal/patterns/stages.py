@@ -2,8 +2,8 @@
 
 from foveal.compiling import kernel
 from foveal.patterns import cones, intervals, simd
-from foveal.patterns.layout import PHASE_LANES, RUN, Desk, Plan, Record, Records
-from foveal.patterns.pyramid import CELL_BYTES, WIDTH, Integers
+from foveal.patterns.layout import CELL_BYTES, PHASE_LANES, RUN, Desk, Plan, Record, Records
+from foveal.patterns.pyramid import WIDTH, Integers
 from foveal.patterns.simd import inline
 
 RANKING, FIRST = 0, 1
@@ -51,17 +51,24 @@ def apex(plan: Plan, image: Integers, job: Record, index: int, cutoff: float, de
     cells = (rows - 1) * across + columns
     cone = plan.cones[stage.cones]
     gate, (slope, allowance) = intervals.gate(stage, cutoff), cones.gate(stage, cone, cutoff)
-    places, shift = _modulo(simd.counting(0, RUN), across), RUN % across
+    places = _modulo(simd.counting(0, RUN), across)
     ahead = stage.rows * pitch + _READ_AHEAD
-    count = row = compared = 0
-    for start in range(0, cells, RUN):
-        alive = (places < columns) & (1 << min(cells - start, RUN)) - 1
-        places += shift
-        places = simd.least(places, places - across)
+    skims = not plan.correlate and len(probes) >= intervals.FEW
+    count = row = 0
+    start, compared = -RUN, intervals.FEW * skims * -(-cells // RUN)
+    while True:
+        start += RUN
+        if skims:
+            start = intervals.first_hope(probes, low, high, pitch, gate, start, cells, ahead)
+        if start >= cells:
+            break
+        while (row + 1) * across <= start:
+            row += 1
+        here = places + (start - row * across)
+        alive = (simd.least(here, here - across) < columns) & (1 << min(cells - start, RUN)) - 1
         at, blocks = start * CELL_BYTES, len(probes)
-        for line in range(at + ahead, at + ahead + RUN * CELL_BYTES, 64):
-            simd.prefetch(low + line)
-            simd.prefetch(high + line)
+        intervals.read_ahead(low + at + ahead)
+        intervals.read_ahead(high + at + ahead)
         if not alive:
             continue
         if plan.correlate:

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foveal.patterns.intervals import GROUP
-from foveal.patterns.layout import CONE, PROBE, ROW_LANES, Records
-from foveal.patterns.pyramid import UNIT
+from foveal.patterns.layout import CONE, PROBE, ROW_LANES, UNIT, Records
 
 Blocks = NDArray[np.float32]
 """(..., rows, columns, 2): means and deviations, in units. NaN where a block is not covered."""

@@ -11,7 +11,9 @@ import mmap
 import os
 import struct
 import threading
+from collections import deque
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +29,8 @@ UNFINISHED = ".unfinished"
 _FORMAT = b"foveal patterns2"
 _HEADER = struct.Struct("<16sQQQ")
 _ROW_BYTES = 24
+_MOST_PIECES = 1024
+"""Of one call to `writev`."""
 
 Part = tuple[Pack, NDArray[np.bool_]]
 """Some rows of a pack."""
@@ -90,29 +94,30 @@ class Segment:
                 self._checked = stamp
 
 
-def write(path: Path, parts: Sequence[Part]) -> Segment:
-    """Writes some rows of some packs as one segment: durably, and whole or not at all."""
+def write(path: Path, parts: Sequence[Part], durably: bool) -> Segment:
+    """Writes some rows of some packs as one segment, whole or not at all.
+
+    Unless that is done `durably`, a power cut may leave it damaged, which its checksums then show.
+    """
     rows = [np.column_stack([pack.ids, pack.shapes])[chosen] for pack, chosen in parts]
-    table = np.concatenate(rows).astype("<i8")
+    table = np.concatenate(rows).astype("<i8").tobytes()
     body = xxhash.xxh3_64()
+    for piece in _body(parts):
+        body.update(piece)
+    checksums = xxhash.xxh3_64_intdigest(table), body.intdigest()
+    head = _HEADER.pack(_FORMAT, len(table) // _ROW_BYTES, *checksums) + table
     unfinished = path.with_suffix(UNFINISHED)
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with unfinished.open("wb", buffering=16 << 20) as file:
-            file.seek(_HEADER.size)
-            file.write(table.tobytes())
-            for piece in _body(parts):
-                body.update(piece)
-                file.write(piece)
-            file.seek(0)
-            checksums = xxhash.xxh3_64_intdigest(table.tobytes()), body.intdigest()
-            file.write(_HEADER.pack(_FORMAT, len(table), *checksums))
-            file.flush()
-            os.fsync(file.fileno())
+        with unfinished.open("wb", buffering=0) as file:
+            _write_all(file.fileno(), chain([memoryview(head)], _body(parts)))
+            if durably:
+                os.fsync(file.fileno())
         unfinished.replace(path)
     finally:
         unfinished.unlink(missing_ok=True)
-    sync_folder(path.parent)
+    if durably:
+        sync_folder(path.parent)
     return Segment(path)
 
 
@@ -126,6 +131,18 @@ def verify(folder: Path) -> list[str]:
             if path.exists():  # a running daemon may just have merged it away
                 problems.append(str(error))
     return problems
+
+
+def _write_all(file: int, pieces: Iterator[memoryview]) -> None:
+    """With no copy, and in long writes, which the system can cache in huge pages."""
+    waiting = deque(islice(pieces, _MOST_PIECES))
+    while waiting:
+        written = os.writev(file, waiting)
+        while waiting and written >= len(waiting[0]):
+            written -= len(waiting.popleft())
+        if written:
+            waiting[0] = waiting[0][written:]
+        waiting.extend(islice(pieces, _MOST_PIECES - len(waiting)))
 
 
 def _body(parts: Sequence[Part]) -> Iterator[memoryview]:

@@ -12,11 +12,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from foveal.lowering import F32, I8, I32, hint, pair_products, pick, read, repeat, words, write
 from foveal.tree.layout import LANES, PAGE
 
-CACHE_LINE = 64
 CHAINS = 4
-_I8, _I16, _I32, _F32 = ir.IntType(8), ir.IntType(16), ir.IntType(32), ir.FloatType()
 
 
 @intrinsic
@@ -34,11 +33,11 @@ def prefetch(_: Any, array: Any, index: Any, lines: Any) -> Any:
     """Start loading so many cache lines, from `array[index]` on. Any index is harmless."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        given = context.make_array(array)(context, builder, arguments[0])
+        (given,) = _arrays(context, builder, signature, arguments)
         offset = builder.mul(arguments[1], builder.extract_value(given.strides, 0))
-        start = builder.gep(builder.bitcast(given.data, _I8.as_pointer()), [offset])
+        start = builder.gep(builder.bitcast(given.data, I8.as_pointer()), [offset])
         with cgutils.for_range(builder, arguments[2]) as loop:
-            _hint(builder, start, loop.index)
+            hint(builder, start, loop.index)
 
     return types.void(array, types.intp, types.intp), emit
 
@@ -48,18 +47,18 @@ def squared_distance(_: Any, a: Any, b: Any, length: Any) -> Any:
     """Between two float32 vectors, whose `length` is a multiple of LANES."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        a, b = _memories(context, builder, signature, arguments)
-        length, lanes = arguments[2], ir.VectorType(_F32, LANES)
+        a, b = _arrays(context, builder, signature, arguments)
+        length, lanes = arguments[2], ir.VectorType(F32, LANES)
         total = cgutils.alloca_once_value(builder, lanes([-0.0] * LANES))
         with cgutils.for_range(builder, builder.udiv(length, length.type(LANES))) as loop:
-            gap = builder.fsub(a.load(lanes, loop.index), b.load(lanes, loop.index))
+            gap = builder.fsub(*(read(builder, v.data, F32, LANES, loop.index) for v in (a, b)))
             square = builder.fmul(gap, gap, flags=["contract"])
             builder.store(builder.fadd(builder.load(total), square, flags=["contract"]), total)
         sums = builder.load(total)
         while (count := sums.type.count) > 1:
-            halves = (_lanes(builder, sums, range(at, at + count // 2)) for at in (0, count // 2))
-            sums = builder.fadd(*halves)
-        return builder.extract_element(sums, _I32(0))
+            halves = range(count // 2), range(count // 2, count)
+            sums = builder.fadd(*(pick(builder, sums, sums, half) for half in halves))
+        return builder.extract_element(sums, I32(0))
 
     return types.float32(a, b, types.intp), emit
 
@@ -85,73 +84,41 @@ def page_distances(
     """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        codes, ahead, terms, query, out = _memories(context, builder, signature, arguments)
-        sums, wide = ir.VectorType(_I32, PAGE), ir.VectorType(_I32, 2 * PAGE)
+        codes, ahead, terms, query, out = _arrays(context, builder, signature, arguments)
+        sums, floats = ir.VectorType(I32, PAGE), ir.VectorType(F32, PAGE)
         # Several running sums, or each multiplication would wait for the one before.
         totals = [cgutils.alloca_once_value(builder, sums(None)) for _ in range(CHAINS)]
-        index, unrolled = query.size.type, LANES // 2
-        with cgutils.for_range(builder, builder.udiv(query.size, index(LANES))) as loop:
+        index, unrolled = query.nitems.type, LANES // 2
+        with cgutils.for_range(builder, builder.udiv(query.nitems, index(LANES))) as loop:
             for offset, total in zip(range(unrolled), cycle(totals)):
                 pair = builder.add(builder.mul(loop.index, index(unrolled)), index(offset))
                 if offset % 2 == 0:  # two pairs fill a cache line
-                    _hint(builder, ahead.data, builder.udiv(pair, index(2)))
-                factors = _repeated(builder, query.load(_I32, pair))
-                products = builder.mul(
-                    builder.sext(codes.load(ir.VectorType(_I8, 2 * PAGE), pair), wide),
-                    builder.sext(builder.bitcast(factors, ir.VectorType(_I16, 2 * PAGE)), wide),
+                    hint(builder, ahead.data, builder.udiv(pair, index(2)))
+                both = read(builder, query.data, I32, 1, pair)
+                factors = words(builder, pick(builder, both, both, [0] * PAGE))
+                products = pair_products(
+                    builder, read(builder, codes.data, I8, 2 * PAGE, pair), factors
                 )
-                even, odd = (_lanes(builder, products, range(at, 2 * PAGE, 2)) for at in (0, 1))
-                builder.store(builder.add(builder.load(total), builder.add(even, odd)), total)
+                builder.store(builder.add(builder.load(total), products), total)
 
-        floats, dots = ir.VectorType(_F32, PAGE), reduce(builder.add, map(builder.load, totals))
-        base, factor, limit = (_repeated(builder, value) for value in arguments[5:])
-        weights = builder.fmul(terms.load(floats, index(1)), factor)
+        dots = reduce(builder.add, map(builder.load, totals))
+        base, factor, limit = (repeat(builder, value, PAGE) for value in arguments[5:])
+        constants, scales = (read(builder, terms.data, F32, PAGE, index(row)) for row in (0, 1))
+        weights = builder.fmul(scales, factor)
         distances = builder.fadd(
-            builder.fadd(terms.load(floats, index(0)), base),
+            builder.fadd(constants, base),
             builder.fmul(weights, builder.sitofp(dots, floats)),
         )
-        out.store(distances)
+        write(builder, distances, out.data)
         under = builder.bitcast(builder.fcmp_ordered("<", distances, limit), ir.IntType(PAGE))
         return builder.zext(under, index)
 
     return types.intp(codes, ahead, terms, query, out, *[types.float32] * 3), emit
 
 
-class _Memory:
-    """An array's data, read and written as any type and at any alignment."""
-
-    def __init__(self, builder: Any, array: Any) -> None:
-        self._builder, self.data, self.size = builder, array.data, array.nitems
-
-    def load(self, kind: Any, index: Any) -> Any:
-        start = self._builder.bitcast(self.data, kind.as_pointer())
-        return self._builder.load(self._builder.gep(start, [index]), align=1)
-
-    def store(self, value: Any) -> None:
-        start = self._builder.bitcast(self.data, value.type.as_pointer())
-        self._builder.store(value, start, align=1)
-
-
-def _memories(context: Any, builder: Any, signature: Any, arguments: Any) -> list[_Memory]:
+def _arrays(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
     return [
-        _Memory(builder, context.make_array(kind)(context, builder, value))
+        context.make_array(kind)(context, builder, value)
         for kind, value in zip(signature.args, arguments, strict=True)
         if isinstance(kind, types.Array)
     ]
-
-
-def _hint(builder: Any, start: Any, line: Any) -> None:
-    start = builder.bitcast(start, _I8.as_pointer())
-    kind = ir.FunctionType(ir.VoidType(), [start.type, _I32, _I32, _I32])
-    hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    address = builder.gep(start, [builder.mul(line, line.type(CACHE_LINE))])
-    builder.call(hint, [address, _I32(0), _I32(3), _I32(1)])
-
-
-def _lanes(builder: Any, vector: Any, which: Any) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.VectorType(_I32, len(which))(list(which)))
-
-
-def _repeated(builder: Any, value: Any) -> Any:
-    single = builder.insert_element(ir.VectorType(value.type, 1)(None), value, _I32(0))
-    return _lanes(builder, single, [0] * PAGE)

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from numba import njit
 
 from foveal.compiling import kernel as compiled
+from foveal.lowering import inlined
 from foveal.tree.layout import RANK, Floats, Index, Layout
 from foveal.tree.machine import fence, squared_distance
 
@@ -22,11 +22,8 @@ def kernel(function: Function) -> Function:
 
 
 def step(function: Function) -> Function:
-    """Compile a function that only kernels call. It cannot allocate, and counts no references."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return cast(
-        Function, njit(_nrt=False, fastmath=_FASTMATH, error_model="numpy", **options)(function)
-    )
+    """Compile a function that only kernels call."""
+    return cast(Function, inlined(fastmath=_FASTMATH)(function))
 
 
 @step

@@ -1,15 +1,22 @@
-"""Teaches numba a type of vector, and helps to emit LLVM code for it."""
+"""Teaches numba a type of vector, and helps the tree and the patterns to emit LLVM code."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 F32, F64 = ir.FloatType(), ir.DoubleType()
+CACHE_LINE = 64
+
+
+def inlined(**options: Any) -> Any:
+    """Compiles a function that only kernels call. It cannot allocate, and counts no references."""
+    unwrapped = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return njit(_nrt=False, forceinline=True, error_model="numpy", **unwrapped, **options)
 
 
 class VectorType(types.Type):
@@ -67,13 +74,30 @@ def as_doubles(kind: Any) -> Any:
     return VectorType(types.float64, kind.lanes)
 
 
-def read(code: Any, address: Any, element: Any, count: int) -> Any:
-    return code.load(code.inttoptr(address, ir.VectorType(element, count).as_pointer()), align=1)
+def read(code: Any, address: Any, element: Any, count: int, index: Any = None) -> Any:
+    """A vector at any alignment. The address is a pointer or an integer; `index` counts vectors."""
+    start = _pointer(code, address, ir.VectorType(element, count))
+    return code.load(start if index is None else code.gep(start, [index]), align=1)
 
 
 def write(code: Any, lanes: Any, address: Any) -> Any:
-    code.store(lanes, code.inttoptr(address, lanes.type.as_pointer()), align=1)
+    code.store(lanes, _pointer(code, address, lanes.type), align=1)
     return cgutils.voidptr_t(None)
+
+
+def hint(code: Any, address: Any, line: Any = None) -> Any:
+    """Starts loading the cache line at an address, or a later one. Any address is harmless."""
+    start = _pointer(code, address, I8)
+    if line is not None:
+        start = code.gep(start, [code.mul(line, line.type(CACHE_LINE))])
+    kind = ir.FunctionType(ir.VoidType(), [start.type, I32, I32, I32])
+    prefetch = cgutils.get_or_insert_function(code.module, kind, "llvm.prefetch.p0")
+    code.call(prefetch, [start, I32(0), I32(3), I32(1)])
+    return cgutils.voidptr_t(None)
+
+
+def _pointer(code: Any, address: Any, kind: Any) -> Any:
+    return (code.inttoptr if address.type == I64 else code.bitcast)(address, kind.as_pointer())
 
 
 def like(vector: Any, element: Any) -> Any:
@@ -92,12 +116,18 @@ def call(code: Any, name: str, result: Any, *values: Any) -> Any:
     return code.call(cgutils.get_or_insert_function(code.module, kind, name), values)
 
 
-def pick(code: Any, a: Any, b: Any, order: list[int]) -> Any:
-    return code.shuffle_vector(a, b, ir.VectorType(I32, len(order))(order))
+def pick(code: Any, a: Any, b: Any, order: Sequence[int]) -> Any:
+    return code.shuffle_vector(a, b, ir.VectorType(I32, len(order))(list(order)))
 
 
-def pair_totals(code: Any, a: Any) -> Any:
-    return code.add(*(pick(code, a, a, list(range(i, a.type.count, 2))) for i in (0, 1)))
+def even_and_odd(code: Any, a: Any) -> list[Any]:
+    return [pick(code, a, a, range(first, a.type.count, 2)) for first in (0, 1)]
+
+
+def pair_products(code: Any, a: Any, b: Any) -> Any:
+    """Multiplies signed numbers of up to 16 bits, and adds neighbours: one instruction on x86."""
+    products = code.mul(*(code.sext(factors, like(factors, I32)) for factors in (a, b)))
+    return code.add(*even_and_odd(code, products))
 
 
 def repeat(code: Any, value: Any, count: int) -> Any:
