@@ -154,8 +154,8 @@ def test_find_never_passes_over_a_sample_that_it_cannot_read(state, photos):
     photos.rename(photos.with_name("away"))
     with foveal.open(state, patterns=True) as client:
         assert client.recognize(view(1)).label == "kind1"
-        with pytest.raises(Unavailable, match="9 samples to go"):
-            client.find(view(1), timeout=0.3)
+        with pytest.raises(Unavailable, match="lacks 9 of the samples"):
+            client.find(view(1))
         photos.with_name("away").rename(photos)
         client.sync()
         assert_answers(client)
