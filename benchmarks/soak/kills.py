@@ -28,17 +28,21 @@ def run(folder, seed, kills=200, most=400):
             teacher.learn(most // 2)
         starting = 0
         for turn in range(kills):
-            killed = Event()
+            killed, quiet = Event(), Event()
             with ThreadPoolExecutor() as pool, ExitStack() as leaving:
                 leaving.callback(killed.set)
-                jobs = [pool.submit(_until, killed, teacher.write, 0.002) for teacher in teachers]
-                jobs.append(pool.submit(_until, killed, filer.write, 0.02))
+                leaving.callback(quiet.set)
+                jobs = [pool.submit(_until, quiet, teacher.write, 0.002) for teacher in teachers]
+                jobs.append(pool.submit(_until, quiet, filer.write, 0.02))
                 time.sleep(chance.uniform(0.05, 0.6))
                 moment = MOMENTS[turn % len(MOMENTS)]
+                if moment == "the tree":  # It is saved once writes pause.
+                    quiet.set()
                 if moment != "learning":
                     jobs.append(pool.submit(_until, killed, lambda: _sync(client), 0))
                 _kill(daemon, client, moment, chance, tally)
                 killed.set()
+                quiet.set()
                 daemon.start(wait=False)
                 if turn % 10 == 9:
                     time.sleep(chance.uniform(0.3, 1.2) * starting)
