@@ -4,9 +4,11 @@ import io
 import struct
 import zlib
 
+import imagecodecs
 import numpy as np
 import pillow_heif
 import pydicom
+import tifffile
 from PIL import Image
 from pydicom import uid
 
@@ -23,6 +25,8 @@ def sound_files():
     pillow_heif.register_heif_opener()
     colour = Image.fromarray(np.dstack([picture(number) for number in range(3)]))
     deep = Image.fromarray(picture(0).astype(np.uint16) * 16)
+    deep_colour, floats = np.asarray(colour, np.uint16) * 16, io.BytesIO()
+    tifffile.imwrite(floats, deep_colour / 4096, photometric="rgb", compression="lzw")
     turned = Image.Exif()
     turned[0x0112] = 6
     formats = "JPEG", "PNG", "TIFF", "WEBP", "GIF", "BMP", "PPM", "AVIF", "HEIF", "JPEG2000"
@@ -34,6 +38,8 @@ def sound_files():
         saved(colour.convert("CMYK"), "JPEG", progressive=True),
         saved(colour.convert("P"), "PNG", transparency=3),
         saved(deep.convert("F"), "TIFF"),
+        floats.getvalue(),
+        imagecodecs.jpeg2k_encode(deep_colour, bitspersample=12),
         _dicom(np.asarray(deep), compressed=False),
         _dicom(np.asarray(deep), compressed=True),
     ]

@@ -300,6 +300,13 @@ def test_deep_jpeg_2000_equals_its_array(container, channels, bits, white):
     assert np.array_equal(decode(data).pixels(), from_array(colour).pixels())
 
 
+def test_jpeg_2000_with_more_channels_than_its_header_says_is_refused():
+    data = bytearray(imagecodecs.jpeg2k_encode(scene().astype(np.uint16), codecformat="jp2"))
+    struct.pack_into(">H", data, data.index(b"\xff\x4f\xff\x51") + 40, 16000)
+    with pytest.raises(BadImage, match="16000 channels"):
+        decode(bytes(data))
+
+
 @pytest.mark.parametrize("compression", ["lzw", "zlib", "packbits", "lzma", "zstd"])
 def test_colour_floats_are_read_however_they_are_compressed(compression):
     file = io.BytesIO()

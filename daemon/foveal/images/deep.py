@@ -1,6 +1,7 @@
 """Files with more than 8 bits a channel, which Pillow alone would clip, truncate or refuse."""
 
 import io
+import struct
 from typing import Any
 
 import imagecodecs
@@ -90,7 +91,10 @@ def _has_deep_planes(image: Image.Image) -> bool:
 
 def _jpeg2000_bits(data: bytes) -> int:
     """Of the first channel, from the size marker that opens the code stream."""
-    return (data[data.index(b"\xff\x4f\xff\x51") + 42] & 0x7F) + 1
+    channels, precision = struct.unpack_from(">HB", data, data.index(b"\xff\x4f\xff\x51") + 40)
+    if channels > 4:  # The file's header, which Pillow has checked, may claim fewer.
+        raise BadImage(f"the JPEG 2000 image has {channels} channels; export a grey or RGB one")
+    return (precision & 0x7F) + 1
 
 
 def _jpeg2000_pixels(image: ImageFile.ImageFile, data: bytes) -> np.ndarray:
