@@ -1,5 +1,6 @@
 """Pattern search in radiographs, through the daemon: `python -m benchmarks.patterns DATA`."""
 
+import os
 import sys
 import tempfile
 from collections import Counter
@@ -42,6 +43,12 @@ def teach(client, images):
     client.find(images[0][:64, :64])
 
 
+def sync(path):
+    """What the system does later by itself: foveal does not wait for it."""
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+
+
 def building(data):
     paths = files(data / "xray/index")
     with tempfile.TemporaryDirectory() as folder:
@@ -51,10 +58,12 @@ def building(data):
             adding += timed(index.add, {number: image})[0]
             writing += timed(index.maintain)[0]
         writing += timed(index.save)[0]
+        syncing, _ = timed(lambda: [sync(path) for path in Path(folder).iterdir()])
         size = sum(path.stat().st_size for path in Path(folder).iterdir())
-    each = [f"{1e3 * value / len(images):.2f}" for value in (decoding, adding, writing)]
+    steps = decoding, adding, writing, syncing
+    each = [f"{1e3 * value / len(images):.2f}" for value in steps]
     print_table(
-        ["Decoding, ms an image", "Building", "Writing and syncing", "Bytes a pixel"],
+        ["Decoding, ms an image", "Building", "Writing", "Then syncing", "Bytes a pixel"],
         [[*each, f"{size / sum(image.size for image in images):.2f}"]],
     )
 

@@ -18,13 +18,13 @@ def statistics(image, block):
     return np.stack([blocks.mean(axis=(2, 3)), blocks.std(axis=(2, 3))], axis=-1)
 
 
+@pytest.mark.parametrize("shape", [(151, 47), (16, 16), (33, 290), (7, 70), (15, 8), (64, 3)])
 @pytest.mark.parametrize("kind", KINDS)
-def test_the_pyramid_encloses_every_block_tightly(kind):
-    rng = np.random.default_rng(KINDS.index(kind))
-    image = picture(rng, rng.integers(130, 170), rng.integers(16, 70), kind)
+def test_the_pyramid_encloses_every_block_tightly(kind, shape):
+    image = picture(np.random.default_rng(KINDS.index(kind)), *shape, kind)
     pack = Pack.of(0, image)
     assert pack.plane(PLANES - 1, 0).tobytes() == image.tobytes()
-    for block in BLOCKS:
+    for block in (block for block in BLOCKS if block <= min(shape)):
         exact = statistics(image, block) * UNIT
         assert abs(pack.cells(block, ALIGNED, 0) - exact[::block, ::block]).max() < 0.5 + 1e-9
         if block > min(BLOCKS):

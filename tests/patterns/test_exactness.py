@@ -42,10 +42,10 @@ def random_case(rng, metric):
     return images, pattern, options
 
 
-@pytest.fixture(params=["bounds", "fft", "bands"])
+@pytest.fixture(params=["bounds", "fft", "bands", "fft alone"])
 def route(request, monkeypatch):
     """Forces small images down each of the ways that large ones can take."""
-    patience = {"bounds": 1e9, "fft": 1e-9, "bands": 6.0}[request.param]
+    patience = {"bounds": 1e9, "fft": 1e-9, "bands": 6.0, "fft alone": 0.0}[request.param]
     monkeypatch.setattr(scan, "_PATIENCE", patience)
     if request.param == "bands":
         monkeypatch.setattr(scan, "_BAND_PIXELS", 1)

@@ -12,9 +12,11 @@ from foveal.patterns.simd import Vector, inline
 
 GROUP = 8
 """So many squared gaps fit a lane. Their sum then loses `_SHIFT` bits, so that many more fit."""
-FEW = 4
-_NARROW = 9
-"""Exceeds the diagonal of FEW intervals for aligned cells, which are at most 3 units wide."""
+_FEW, _SEVERAL = 4, 6
+"""The probes that most runs die of: against ranges, and against aligned cells, which cost less."""
+_MANY = 24
+_NARROW = 21
+"""Exceeds the diagonal of many intervals for aligned cells, which are at most 3 units wide."""
 _SHIFT = 7
 _ROW_BYTES, _PHASE_BYTES = ROW_LANES * CELL_BYTES, PHASE_LANES * CELL_BYTES
 
@@ -40,30 +42,39 @@ def gate(stage: Record, cutoff: float) -> int:
 @inline
 def first_hope(
     probes: Records, low: int, high: int, pitch: int, gate: int, start: int, cells: int, ahead: int
-) -> int:
-    """Passes over the runs that die of the first FEW probes, as most do, with those in registers.
+) -> tuple[int, int]:
+    """Passes over the runs that die of the first probes, as most do, with those in registers.
 
-    Returns the cell at which the next run starts. Meanwhile it fetches what lies so far `ahead`.
+    Returns the cell at which the next run starts, and the blocks compared. Meanwhile it fetches
+    what lies so far `ahead`.
     """
-    a, b, c, d = probes[0], probes[1], probes[2], probes[3]
-    wider = int(min((np.sqrt(gate << _SHIFT) + _NARROW) ** 2 + 1, 2.0**31 - 1))
-    while start < cells and low == high:
-        at = low + start * CELL_BYTES
-        read_ahead(at + ahead)
-        gaps = _offset(a, at, pitch) + _offset(b, at, pitch)
-        if gaps + _offset(c, at, pitch) + _offset(d, at, pitch) < wider:
-            return start
-        start += RUN
-    while start < cells:
-        lows, highs = low + start * CELL_BYTES, high + start * CELL_BYTES
-        read_ahead(lows + ahead)
-        read_ahead(highs + ahead)
-        gaps = _gap(a, lows, highs, pitch) + _gap(b, lows, highs, pitch)
-        gaps += _gap(c, lows, highs, pitch) + _gap(d, lows, highs, pitch)
-        if gaps >> _SHIFT < gate:
-            break
-        start += RUN
-    return start
+    compared = 0
+    if low == high and len(probes) >= _SEVERAL:
+        wider = int(min((np.sqrt(gate << _SHIFT) + _NARROW) ** 2 + 1, 2.0**31 - 1))
+        while start < cells:
+            at, gaps = low + start * CELL_BYTES, simd.repeated(0, RUN)
+            read_ahead(at + ahead)
+            for index in range(_SEVERAL):
+                gaps += _offset(probes[index], at, pitch)
+            compared += _SEVERAL
+            if gaps < wider:
+                for probe in probes[_SEVERAL:_MANY]:
+                    gaps, compared = gaps + _offset(probe, at, pitch), compared + 1
+                if gaps < wider:
+                    break
+            start += RUN
+    elif len(probes) >= _FEW:
+        while start < cells:
+            lows, highs = low + start * CELL_BYTES, high + start * CELL_BYTES
+            read_ahead(lows + ahead)
+            read_ahead(highs + ahead)
+            gaps, compared = simd.repeated(0, RUN), compared + _FEW
+            for index in range(_FEW):
+                gaps += _gap(probes[index], lows, highs, pitch)
+            if gaps >> _SHIFT < gate:
+                break
+            start += RUN
+    return start, compared
 
 
 @inline

@@ -94,13 +94,16 @@ class Pattern:
         spacing = self._stride & -self._stride  # windows only take phases that are multiples of it
         steps = steps_for(height, width, self._correlate, spacing)
         stages = np.zeros(len(steps) + 1, STAGE)
-        boxes = Boxes(self.pixels)
+        boxes, alike = Boxes(self.pixels), spacing >= steps[0][1] == steps[1][1]
         for index, (kind, block) in sorted(enumerate(steps), key=lambda step: step[1][1]):
             stage = stages[index]
             stage["kind"], stage["block"], stage["bits"] = kind, block, block.bit_length() - 1
             stage["tile"] = block if kind != PHASES else block // 2 if block > 4 else 1
             # Images are ranked as if windows only lay on the cells.
-            self._fill(stage, boxes, spacing if index else block, ranks=not index)
+            if index or not alike:
+                self._fill(stage, boxes, spacing if index else block, ranks=not index)
+        if alike:
+            stages[0] = stages[1]
         stages[["kind", "block", "rows", "columns"]][-1] = WINDOWS, 1, height, width
         for side, stage in zip(stages["tile"][:-1].tolist(), stages[1:], strict=True):
             stage["effort"] = self._effort(stage, side)
@@ -109,45 +112,32 @@ class Pattern:
     def _fill(self, stage: Record, boxes: Boxes, spacing: int, ranks: bool) -> None:
         """Chooses a stage's planes, and makes its template."""
         kind, block = int(stage["kind"]), int(stage["block"])
-        lanes = 4 if kind == PHASES else 1
         ranged = spacing < block and kind != PHASES and not self._correlate
         planes = (LOW, HIGH) if ranged else (ALIGNED, ALIGNED)
         stage["low"], stage["high"] = (FIRST_PLANE + plane_of(block, plane) for plane in planes)
         stage["skip"] = phased = spacing < block and not ranged
-        fitting = tuple(
-            slice(max(side - block + 1, 0)) if phased else slice(0, side // block * block, block)
-            for side in self.pixels.shape
-        )
-        sums, squares = boxes.of_side(block)
-        blocks = templates.statistics(sums[fitting], squares[fitting], block)
-        gap = 1
-        if phased:
-            # An interval can be left open for the phases that miss its block. A cone cannot.
-            spare = 0 if self._correlate else block - 1
-            rows, columns = (max((side + spare) // block - 1, 0) for side in self.pixels.shape)
-            blocks = templates.phases(blocks, block, lanes, spacing, rows, columns)
-        else:
-            if ranks:  # a guess needs no more than a sample of the blocks
-                gap = max(min(blocks.shape[:2]) // _RANKING_SIDE, 1)
-                blocks = blocks[gap // 2 :: gap, gap // 2 :: gap]
-            blocks = np.broadcast_to(blocks, (lanes**2, 1, *blocks.shape))
-        stage["rows"], stage["columns"] = blocks.shape[2:4]
+        # An interval can be left open for the phases that miss its block. A cone cannot.
+        spare = block - 1 if phased and not self._correlate else 0
+        counts = [max((side + spare) // block - phased, 0) for side in self.pixels.shape]
+        # A guess needs no more than a sample of the blocks.
+        gap = max(min(counts) // _RANKING_SIDE, 1) if ranks else 1
+        rows, columns = (np.arange(gap // 2, count, gap) for count in counts)
+        stage["rows"], stage["columns"] = len(rows), len(columns)
 
+        taken = templates.phases(block, 4 if kind == PHASES else 1, spacing if phased else 0)
+        places = boxes.of_side(block), block, rows, columns, taken
         if self._correlate:
-            low, cones = templates.cones(blocks, block)
-            high, stage["cones"] = low, len(self._cones)
-            self._cones = np.concatenate([self._cones, cones])
+            low, cones = templates.cones(*places)
+            stage["cones"], self._cones = len(self._cones), np.concatenate([self._cones, cones])
+            ends = low[[0, 0]].swapaxes(0, 1)
         else:
-            low, high = templates.intervals(blocks, 0 if ranged else 0.5)
+            across = {APEX: max(len(columns), 1), ROWS: ROW_LANES, PHASES: 1}[kind]
+            ends = templates.intervals(*places, self.pixels.shape, 0.0 if ranged else 0.5, across)
         if kind == APEX:
             stage["template"] = len(self._probes)
-            self._probes = np.concatenate([self._probes, templates.for_apex(low[0], high[0], gap)])
-        elif kind == ROWS:
-            stage["template"] = self._keep(templates.for_rows(low[0], high[0]))
-        elif self._correlate:
-            stage["template"] = self._keep(templates.for_cones(low))
+            self._probes = np.concatenate([self._probes, templates.for_apex(ends, rows, columns)])
         else:
-            stage["template"] = self._keep(templates.for_phases(low, high))
+            stage["template"] = self._keep(templates.for_cones(low) if self._correlate else ends)
 
     def _effort(self, stage: Record, side: int) -> float:
         """For each tile of that side, or for an apex each window."""

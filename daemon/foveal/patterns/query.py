@@ -76,7 +76,7 @@ class Query:
         _check_count("per_image", self.per_image, MAX_HITS)
         _check_count("stride", self.stride, MAX_SIDE)
         distance = self.max_distance
-        if distance is not None and not (isinstance(distance, Real) and distance >= 0):
+        if distance is not None and not (isinstance(distance, float | Real) and distance >= 0):
             raise BadRequest(f"max_distance must be zero or more, not {distance!r}")
         self._check_scales()
         if self.metric == "correlation" and np.ptp(self.pattern) == 0:
@@ -125,7 +125,7 @@ class Query:
         if not 1 <= len(self.scales) <= MAX_SCALES:
             raise BadRequest(f"give 1 to {MAX_SCALES} scales, not {len(self.scales)}")
         for scale in self.scales:
-            if not (isinstance(scale, Real) and 0 < scale < math.inf):
+            if not (isinstance(scale, float | Real) and 0 < scale < math.inf):
                 raise BadRequest(f"a scale must be a positive number, not {scale!r}")
         too_long = max(self.scales) * max(self.pattern.shape) > MAX_SIDE
         if too_long or sum(h * w for h, w in self.shapes()) > MAX_PIXELS:
@@ -136,7 +136,7 @@ class Query:
 
 
 def _check_count(name: str, value: object, most: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or value < 1:
+    if isinstance(value, bool) or not isinstance(value, int | Integral) or value < 1:
         raise BadRequest(f"{name} must be a whole number of at least 1, not {value!r}")
     if int(value) > most:
         raise TooLarge(f"{name} may be at most {most:,}")

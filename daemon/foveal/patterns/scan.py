@@ -3,14 +3,14 @@
 import math
 import threading
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from foveal.patterns import sieve
 from foveal.patterns.exact import Doubles
 from foveal.patterns.exhaustive import Exhaustive, pixels_of
-from foveal.patterns.layout import PHASE_LANES, TILE, WINDOW, WORK, Desk, Jobs, Record, Records
+from foveal.patterns.layout import JOB, PHASE_LANES, TILE, WINDOW, WORK, Desk, Jobs, Record, Records
 from foveal.patterns.plan import Pattern
 from foveal.patterns.pyramid import ID, Integers
 from foveal.patterns.query import Hit
@@ -22,8 +22,10 @@ Task = Callable[[], "Task | None"]
 _BAND_PIXELS = 1 << 18
 """A larger image is searched in bands, so that threads share it and an FFT stays small."""
 _TASK_EFFORT = 10_000_000
-_PATIENCE = 0.7
-"""The share of an FFT's effort that one stage may take before the FFT takes over."""
+_PATIENCE = 1.0
+"""Times an FFT's effort: what one stage may take before the FFT takes over."""
+_HOPELESS = 48
+"""After so many jobs in a row that went to the FFT, most go there at once."""
 _SEEDS = 64
 """So many of the most promising jobs, and two for each hit wanted, set the first limit."""
 
@@ -32,11 +34,14 @@ class Scan:
     def __init__(self, pattern: Pattern, table: Integers, listed: Jobs, best: Best, wanted: int):
         self.pattern = pattern
         self._table, self._best, self._wanted = table, best, wanted
-        self._jobs, self._windows, self._most_places, most_pixels = listed
-        self._exhaustive = Exhaustive(pattern, most_pixels)
+        self._jobs, self._windows, self._most_places, self._most_pixels = listed
         self._leading = self._jobs[:0]
         self._resisted = 0
         self._desks: dict[int, Desk] = {}
+
+    @cached_property
+    def _exhaustive(self) -> Exhaustive:
+        return Exhaustive(self.pattern, self._most_pixels)
 
     def ranking(self, threads: int) -> list[Task]:
         """Guesses which jobs are the best."""
@@ -67,7 +72,7 @@ class Scan:
     def searching(self, threads: int) -> list[Task]:
         """The leaders go first, and the rest in the order of memory, which reads faster."""
         parts = [self._leading[at : at + 16] for at in range(0, len(self._leading), 16)]
-        return [partial(self._search, j) for j in parts + self._shared_out(self._jobs, 4 * threads)]
+        return [partial(self._search, j) for j in parts + self._shared_out(self._jobs, threads)]
 
     def jobs_of(self, row: int) -> Records:
         plan = self.pattern.plan
@@ -99,9 +104,14 @@ class Scan:
                 cost.count(block, *done)
         return cost
 
-    def _shared_out(self, jobs: Records, parts: int) -> list[Records]:
-        size = min(len(jobs) // (2 * parts), 2**29 // self._most_places) + 1
-        return [jobs[at : at + size] for at in range(0, len(jobs), size)]
+    def _shared_out(self, jobs: Records, threads: int) -> list[Records]:
+        """In ever smaller parts, so that they are few and yet the threads end together."""
+        parts, least = [], len(jobs) // (16 * threads)
+        while len(jobs):
+            size = min(max(len(jobs) // (2 * threads), least), 2**29 // self._most_places) + 1
+            parts.append(jobs[:size])
+            jobs = jobs[size:]
+        return parts
 
     def _search(self, jobs: Records) -> Task | None:
         taken, hits = self._sift(jobs)
@@ -114,12 +124,14 @@ class Scan:
         found = np.empty(min(self._wanted // 2 + 1, len(jobs)) + 1, WINDOW)
         limit, limit_id = self._best.limit
         # Where pruning keeps failing it is seldom tried, since it only adds to the FFT's time.
-        hopeful = self._resisted % min(self._resisted // 4 + 1, 16) == 0
-        patience = _PATIENCE if hopeful else _PATIENCE / 8
+        resisted = self._resisted
+        hopeful = resisted % min(resisted // 4 + 1, 16) == 0
+        patience = _PATIENCE if hopeful else _PATIENCE / 8 if resisted < _HOPELESS else 0.0
         taken, count, rest = sieve.scan(
             plan, self._table, jobs, limit, limit_id, _TASK_EFFORT, patience, found, desk
         )
-        self._resisted = self._resisted + 1 if rest[1] and taken == 1 else self._resisted // 2
+        failed = rest[1] and taken == 1
+        self._resisted = resisted + 1 if failed else min(resisted, _HOPELESS) // 2
         if rest[1]:
             image = self._table[jobs[taken - 1]["image"]]
             self._exhaustive.improve(image, rest, found[count : count + 1], desk)
@@ -146,4 +158,9 @@ class Scan:
 
 
 def jobs_for(table: Integers, height: int, width: int, stride: int) -> Jobs:
-    return sieve.list_jobs(table, height, width, stride, _BAND_PIXELS)
+    count = len(table)
+    while True:
+        jobs = np.empty(count, JOB)
+        count, *sizes = sieve.list_jobs(table, height, width, stride, _BAND_PIXELS, jobs)
+        if count <= len(jobs):
+            return Jobs(jobs[:count], *sizes)

@@ -5,7 +5,7 @@ import numpy as np
 from foveal.compiling import kernel
 from foveal.patterns import stages
 from foveal.patterns.exact import Doubles, consider, cutoff_of
-from foveal.patterns.layout import JOB, ROWS, WINDOWS, Box, Desk, Jobs, Plan, Record, Records
+from foveal.patterns.layout import ROWS, WINDOWS, Box, Desk, Plan, Record, Records
 from foveal.patterns.pyramid import HEIGHT, ID, WIDTH, Integers
 from foveal.patterns.simd import inline, int64
 from foveal.patterns.stages import FIRST, RANKING, on_grid
@@ -15,10 +15,14 @@ _FFT_EFFORT, _FFT_OVERHEAD = 4.0, 100_000
 """Cycles a pixel, and for each call."""
 
 
-@kernel()
-def list_jobs(table: Integers, height: int, width: int, stride: int, band_pixels: int) -> Jobs:
-    """The images that can hold a window, the large ones in bands."""
-    jobs = np.empty(len(table), JOB)
+@kernel(_nrt=False)
+def list_jobs(
+    table: Integers, height: int, width: int, stride: int, band_pixels: int, jobs: Records
+) -> tuple[int, int, int, int]:
+    """The images that can hold a window, the large ones in bands, as far as `jobs` has room.
+
+    Returns the number of all, and the other fields of `Jobs`.
+    """
     count = windows = most_places = most_pixels = 0
     for row in range(len(table)):
         bottom, pitch = table[row, HEIGHT] - height + 1, table[row, WIDTH]
@@ -31,15 +35,12 @@ def list_jobs(table: Integers, height: int, width: int, stride: int, band_pixels
         most_places = max(most_places, min(band, bottom) * pitch)
         most_pixels = max(most_pixels, (min(band, bottom) + height) * pitch)
         while on_grid(top, stride) < bottom:
-            if count == len(jobs):
-                full, jobs = jobs, np.empty(2 * count, JOB)
-                for at in range(count):
-                    jobs[at] = full[at]
-            job = jobs[count]
-            job.image, job.top, job.bottom = row, top, min(top + band, bottom)
-            job.guess, job.y, job.x = np.inf, 0, 0
+            if count < len(jobs):
+                job = jobs[count]
+                job.image, job.top, job.bottom = row, top, min(top + band, bottom)
+                job.guess, job.y, job.x = np.inf, 0, 0
             top, count = top + band, count + 1
-    return Jobs(jobs[:count], windows, most_places, most_pixels)
+    return count, windows, most_places, most_pixels
 
 
 @kernel(_nrt=False)
@@ -113,6 +114,9 @@ def scan(
             continue
         best.distance, best.id = limit, image[ID]
         best.y = best.x = unset = NOWHERE if image[ID] <= limit_id else -1
+        if not patience:
+            right = image[WIDTH] - plan.width + 1
+            return index + 1, count, (on_grid(job.top, plan.stride), job.bottom, 0, right)
         # An image's own best window may lie far within the limit, and then prunes far more.
         tried = limit == np.inf and _start_well(plan, image, job, best, found[-1], desk)
         while True:

@@ -53,13 +53,14 @@ def apex(plan: Plan, image: Integers, job: Record, index: int, cutoff: float, de
     gate, (slope, allowance) = intervals.gate(stage, cutoff), cones.gate(stage, cone, cutoff)
     places = _modulo(simd.counting(0, RUN), across)
     ahead = stage.rows * pitch + _READ_AHEAD
-    skims = not plan.correlate and len(probes) >= intervals.FEW
-    count = row = 0
-    start, compared = -RUN, intervals.FEW * skims * -(-cells // RUN)
+    start, count, row, compared = -RUN, 0, 0, 0
     while True:
         start += RUN
-        if skims:
-            start = intervals.first_hope(probes, low, high, pitch, gate, start, cells, ahead)
+        if not plan.correlate:
+            start, blocks = intervals.first_hope(
+                probes, low, high, pitch, gate, start, cells, ahead
+            )
+            compared += blocks
         if start >= cells:
             break
         while (row + 1) * across <= start:

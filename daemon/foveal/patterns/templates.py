@@ -5,14 +5,18 @@ within a cell. The template of a tile encloses all the tile's phases: by an inte
 and by a cone for correlation.
 """
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
+from foveal.compiling import kernel
 from foveal.patterns.intervals import GROUP
-from foveal.patterns.layout import CONE, PROBE, ROW_LANES, UNIT, Records
+from foveal.patterns.layout import CONE, PROBE, UNIT, Records
+from foveal.patterns.pyramid import Integers
+from foveal.patterns.simd import inline
+from foveal.patterns.summaries import Sums
 
-Blocks = NDArray[np.float32]
-"""(..., rows, columns, 2): means and deviations, in units. NaN where a block is not covered."""
 Cells = NDArray[np.int32]
 """Two words each."""
 
@@ -20,55 +24,87 @@ _OPEN = -1
 """As a cell of upper ends: no value lies above it."""
 
 
-def statistics(sums: NDArray[np.int32], squares: NDArray[np.int32], block: int) -> Blocks:
-    """From sums over blocks. A mean is exact, and a deviation right to single precision."""
-    found = np.empty((*sums.shape, 2), np.float32)
-    found[..., 0] = sums
-    found[..., 1] = np.sqrt((block**2 * squares - sums * sums).astype(np.float32))
-    found *= np.float32(UNIT / block**2)
-    return found
+@cache
+def phases(block: int, tiles: int, spacing: int) -> Integers:
+    """(tiles, phases) along one axis: how far into the pattern the first of the image's blocks is.
 
-
-def phases(blocks: Blocks, block: int, lanes: int, spacing: int, rows: int, columns: int) -> Blocks:
-    """(lanes**2, phases, rows, columns, 2) from the blocks at every offset of a pattern.
-
-    Windows only take phases that are multiples of `spacing`, which is less than the block.
+    Windows only take phases that are multiples of `spacing`. With 0 they lie on the cells.
     """
-    tile = block // lanes
-    taken = np.add.outer(np.arange(0, block, tile), np.arange(0, tile, spacing)) & -spacing
-    down, across = (np.arange(1, n + 1) * block - taken[..., None] for n in (rows, columns))
-    padded = np.full((rows * block + 1, columns * block + 1), complex(np.nan, np.nan), np.complex64)
-    pairs = blocks[: len(padded), : padded.shape[1]].view(np.complex64)[..., 0]
-    padded[: len(pairs), : pairs.shape[1]] = pairs
-    found = padded.take(
-        down[:, None, :, None, :, None] * padded.shape[1] + across[None, :, None, :, None, :]
-    )
-    return found.view(np.float32).reshape(lanes**2, taken.shape[1] ** 2, rows, columns, 2)
+    if not spacing:
+        return np.zeros((tiles, 1), np.int64)
+    side = block // tiles
+    return block - (np.add.outer(np.arange(0, block, side), np.arange(0, side, spacing)) & -spacing)
 
 
-def intervals(blocks: Blocks, margin: float) -> tuple[Cells, Cells]:
-    """For (lanes, phases, rows, columns, 2): the lower and upper ends, rounded outward.
+@kernel()
+def intervals(
+    sums: Sums,
+    block: int,
+    rows: Integers,
+    columns: Integers,
+    taken: Integers,
+    shape: tuple[int, int],
+    margin: float,
+    across: int,
+) -> Cells:
+    """The lower and upper ends, rounded outward by `margin` more, for the image's own rounding.
 
-    `margin` allows for the image's own rounding.
+    They come as (vectors, 2, tiles * across). A vector has `across` columns of a row for each tile,
+    and the vectors run down each GROUP of rows.
     """
-    slack = np.array([margin, margin + 0.002], np.float32)
-    low = np.fmax(np.floor(blocks.min(axis=1) - slack), 0)
-    high = np.fmin(np.ceil(blocks.max(axis=1) + slack), 65535)
-    return _cells(low.astype(np.uint16)), _cells(high.astype(np.uint16))
+    tiles, parts, scale = len(taken), -(-len(columns) // across), UNIT / (block * block)
+    ends = np.empty((len(rows) * parts, 2, tiles * tiles * across), np.int32)
+    for row in range(len(rows)):
+        first = row - row % GROUP
+        for column in range(parts * across):
+            vector = first * parts + column // across * min(GROUP, len(rows) - first) + row - first
+            for tile in range(tiles * tiles):
+                low, high = 0, _OPEN
+                down, right = taken[tile // tiles], taken[tile % tiles]
+                top, left = rows[row] * block, columns[min(column, len(columns) - 1)] * block
+                inside = top + down[0] + block <= shape[0] and left + right[0] + block <= shape[1]
+                if inside and column < len(columns):
+                    low, high = _ends(sums[:, top:, left:], block, down, right, scale, margin)
+                lane = tile * across + column % across
+                ends[vector, 0, lane], ends[vector, 1, lane] = low, high
+    return ends
 
 
-def cones(blocks: Blocks, block: int) -> tuple[Cells, Records]:
-    """For (lanes, phases, rows, columns, 2): the axes (lanes, rows, columns), and the cones.
+@inline
+def _ends(
+    sums: Sums, block: int, down: Integers, right: Integers, scale: float, margin: float
+) -> tuple[int, int]:
+    least_total = least_spread = 2**31
+    most_total = most_spread = 0
+    for y in down:
+        for x in right:
+            total = sums[0, y, x]
+            spread = block * block * sums[1, y, x] - total * total
+            least_total, least_spread = min(least_total, total), min(least_spread, spread)
+            most_total, most_spread = max(most_total, total), max(most_spread, spread)
+    low = int(least_total * scale - margin) | int(np.sqrt(least_spread) * scale - margin) << 16
+    mean, deviation = most_total * scale + margin, np.sqrt(most_spread) * scale + margin
+    return low, int(np.ceil(mean)) | int(np.ceil(deviation)) << 16
+
+
+def cones(
+    sums: Sums, block: int, rows: Integers, columns: Integers, taken: Integers
+) -> tuple[Cells, Records]:
+    """The axes (tiles, rows, columns), and the cones.
 
     An angle is measured from the axis as rounded, so the rounding costs no exactness.
     """
-    lanes, members, rows, columns, _ = blocks.shape
-    count = rows * columns
-    found = np.zeros(lanes, CONE)
+    lanes, members, count = len(taken) ** 2, taken.shape[1] ** 2, len(rows) * len(columns)
+    shape, found = (lanes, len(rows), len(columns)), np.zeros(lanes, CONE)
     if not count:
-        return np.zeros((lanes, rows, columns), np.int32), found
-    vectors = blocks.reshape(lanes, members, 2 * count).astype(np.float64)
-    vectors[..., ::2] -= vectors[..., ::2].mean(axis=2, keepdims=True)
+        return np.zeros(shape, np.int32), found
+    down, across = (taken[..., None] + block * at for at in (rows, columns))
+    places = down[:, None, :, None, :, None] * sums.shape[2] + across[None, :, None, :, None, :]
+    totals, squares = (part.take(places).reshape(lanes, members, count) for part in sums)
+    vectors = np.empty((lanes, members, 2 * count))
+    vectors[..., ::2] = totals - totals.mean(axis=2, keepdims=True)
+    vectors[..., 1::2] = np.sqrt(block**2 * squares - totals * totals)
+    vectors *= UNIT / block**2
     lengths = _lengths(vectors)
     middle = np.einsum("lpi,lp->li", vectors, 1 / np.maximum(lengths, 1e-6))
     # No image's vector is longer than 128 grey levels a block; its dot product must fit 31 bits.
@@ -80,54 +116,29 @@ def cones(blocks: Blocks, block: int) -> tuple[Cells, Records]:
     found["length"] = _lengths(axes)
     cosines = np.einsum("lpi,li->lp", vectors, axes)
     cosines /= np.maximum(lengths * found["length"][:, None], 1e-6)
-    # Lengths and angles carry the deviations' rounding to single precision.
+    # Lengths and angles are rounded, too.
     found["cos"] = cos = np.cos(np.arccos(cosines.min(axis=1).clip(0, 1)) + 1e-6)
     found["sin"] = np.sqrt(1 - cos * cos)
     found["energy"] = (lengths.min(axis=1) * (1 - 1e-6) * block / UNIT) ** 2
-    return _cells(axes.astype(np.int16).reshape(lanes, rows, columns, 2)), found
+    return axes.astype(np.int16).view(np.int32).reshape(shape), found
 
 
-def for_apex(low: Cells, high: Cells, gap: int) -> Records:
-    """Brightest and darkest first, since they rule out most. They lie `gap` cells apart."""
-    probes = np.empty(low.shape, PROBE)
-    probes["row"], probes["column"] = np.indices(low.shape) * gap + gap // 2
-    probes["low"], probes["high"] = low, high
-    rising = np.argsort(low & 0xFFFF, axis=None)
-    return probes.ravel()[np.column_stack([rising[::-1], rising]).ravel()[: probes.size]]
-
-
-def for_rows(low: Cells, high: Cells) -> Cells:
-    ends = np.stack([_padded(low, ROW_LANES, 0), _padded(high, ROW_LANES, _OPEN)])
-    return _in_groups(_by(ends, ROW_LANES).transpose(1, 2, 0, 3))
-
-
-def for_phases(low: Cells, high: Cells) -> Cells:
-    return _in_groups(np.stack([low, high]).transpose(2, 3, 0, 1))
+def for_apex(ends: Cells, rows: Integers, columns: Integers) -> Records:
+    """From (rows, 2, columns). Brightest and darkest first, since they rule out most."""
+    probes = np.empty((len(rows), len(columns)), PROBE)
+    if probes.size:
+        probes["row"], probes["column"] = rows[:, None], columns
+        probes["low"], probes["high"] = ends[:, 0], ends[:, 1]
+    rising = (probes["low"] & 0xFFFF).argsort(axis=None)
+    return probes.take(np.array([rising[::-1], rising]).T.ravel()[: probes.size])
 
 
 def for_cones(axes: Cells) -> Cells:
-    return _by(_padded(axes, 4, 0), 4).transpose(2, 1, 0, 3)
-
-
-def _in_groups(vectors: Cells) -> Cells:
-    """(rows, columns, ...), column by column within each group of rows."""
-    groups = (vectors[first : first + GROUP] for first in range(0, len(vectors) + 1, GROUP))
-    return np.concatenate([group.swapaxes(0, 1).ravel() for group in groups])
-
-
-def _padded(cells: Cells, multiple: int, value: int) -> Cells:
-    *others, columns = cells.shape
-    padded = np.full((*others, columns + -columns % multiple), value, np.int32)
-    padded[..., :columns] = cells
-    return padded
-
-
-def _by(cells: Cells, count: int) -> Cells:
-    return cells.reshape(*cells.shape[:-1], cells.shape[-1] // count, count)
-
-
-def _cells(words: NDArray[np.integer]) -> Cells:
-    return np.ascontiguousarray(words).view(np.int32)[..., 0]
+    """Four columns at a time, the last filled up with zeros."""
+    tiles, rows, columns = axes.shape
+    padded = np.zeros((tiles, rows, -(-columns // 4), 4), np.int32)
+    padded.reshape(tiles, rows, 4 * padded.shape[2])[..., :columns] = axes
+    return padded.transpose(2, 1, 0, 3)
 
 
 def _lengths(vectors: NDArray[np.float64]) -> NDArray[np.float64]:

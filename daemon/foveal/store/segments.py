@@ -49,7 +49,7 @@ class Damaged(Unavailable):
 
 class Segment:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self._name = path, bytes(path)
         self._checked: tuple[int, ...] | None = None
         self._lock = threading.Lock()
         try:
@@ -81,7 +81,7 @@ class Segment:
         """Raises Damaged unless the body is safe to read. Instant, if the file is as last time."""
         with self._lock:
             try:
-                now = self.path.stat()
+                now = os.stat(self._name)
             except FileNotFoundError as error:
                 raise Damaged(self.path, "it has been deleted") from error
             # Reading a mapping beyond the end of its file would kill the process.
