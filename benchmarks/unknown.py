@@ -2,6 +2,7 @@
 
 from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 import numpy as np
@@ -10,15 +11,38 @@ from benchmarks.datasets import SEEDS, Images, load, split
 from benchmarks.datasets_altered import flawed, moved, shot
 from benchmarks.harness import Daemon, print_table
 
-STRANGERS = [  # the set, images a class, shots of each, and `accept`
-    ("orl", 5, 1, None),
-    ("yaleb", 10, 1, None),
-    ("coil17", 18, 1, None),
-    ("orl", 2, 1, None),
-    ("orl", 1, 1, None),
-    ("orl", 5, 5, None),
-    ("yaleb", 10, 1, 0.8),
-    ("yaleb", 10, 1, 0.99),
+
+class Case(NamedTuple):
+    name: str
+    per_class: int
+    shots: int = 1
+    accept: float | None = None
+    labels: int | None = None
+    """How many are learned. Otherwise half."""
+
+    def __str__(self):
+        return (
+            f"{self.name}, {self.per_class}"
+            + f", each in a burst of {self.shots}" * (self.shots > 1)
+            + f", {self.labels} labels" * bool(self.labels)
+            + f", `accept = {self.accept}`" * bool(self.accept)
+        )
+
+
+STRANGERS = [
+    Case("orl", 5),
+    Case("yaleb", 10),
+    Case("coil17", 18),
+    Case("orl", 2),
+    Case("orl", 1),
+    Case("orl", 1, labels=3),
+    Case("orl", 1, shots=5),
+    Case("orl", 1, shots=5, labels=6),
+    Case("coil17", 1),
+    Case("orl", 5, shots=5),
+    Case("flowers", 30),
+    Case("yaleb", 10, accept=0.8),
+    Case("yaleb", 10, accept=0.99),
 ]
 AREAS = (0.02, 0.005, 0.002, 0.001, 0.0005)
 GOOD, DEFECTIVE, TRIED = 30, 15, 40
@@ -45,13 +69,14 @@ def percent(shares):
 
 def strangers(ask, images_of):
     rows = []
-    for name, per_class, shots, accept in STRANGERS:
+    for case in STRANGERS:
+        name, per_class, shots, accept, count = case
         shares = []
         for seed in SEEDS:
             random = np.random.default_rng(seed)
             taught, asked = split(images_of(name), per_class, seed)
             labels = random.permutation(np.unique(taught.labels))
-            taught = taught.only(labels[len(labels) // 2 :])
+            taught = taught.only(labels[-count:] if count else labels[len(labels) // 2 :])
             if shots > 1:
                 taught = taught.take(np.repeat(range(len(taught)), shots))
                 taught.pictures = [shot(picture, random) for picture in taught.pictures]
@@ -64,8 +89,7 @@ def strangers(ask, images_of):
             gaps = np.bincount((confidence * 10).astype(int), confidence - right)
             named, refused = (said == asked.labels)[met], np.equal(said, None)[~met]
             shares.append([named.mean(), refused.mean(), np.abs(gaps).sum() / len(asked)])
-        case = f"{name}, {per_class}" + f", each in a burst of {shots}" * (shots > 1)
-        rows.append([case + f", `accept = {accept}`" * bool(accept), *percent(shares)])
+        rows.append([case, *percent(shares)])
     print_table(["Set", "Known named rightly", "Strangers refused", "Calibration error"], rows)
 
 
@@ -86,18 +110,22 @@ def tolerance(ask, images_of):
 
 def flaws(ask, images_of):
     objects, random = images_of("coil17"), np.random.default_rng(0)
-    shares = {}
+    shares, extra = {}, np.random.default_rng(1)
     for label in np.unique(objects.labels):
         part = objects.only([label]).pictures[0]
         good = [shot(part, random) for _ in range(GOOD)]
         bad = [shot(flawed(part, random, AREAS[0]), random) for _ in range(DEFECTIVE)]
         questions = [[shot(part, random) for _ in range(TRIED)]]
         questions += [[shot(flawed(part, random, a), random) for _ in range(TRIED)] for a in AREAS]
+        empty = [shot(np.full_like(part, 40), extra) for _ in range(GOOD)]
         for case, taught in {
             "5 good": Images(good[:5], ["good"] * 5),
             f"{GOOD} good": Images(good, ["good"] * GOOD),
             f"{GOOD} good, {DEFECTIVE} defective": Images(
                 good + bad, ["good"] * GOOD + ["defective"] * DEFECTIVE
+            ),
+            f"{GOOD} good, {GOOD} of the empty jig": Images(
+                good + empty, ["good"] * GOOD + ["empty"] * GOOD
             ),
         }.items():
             sound, *spoiled = (column(answers, "label") for answers in ask(taught, *questions))

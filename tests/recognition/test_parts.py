@@ -51,13 +51,37 @@ def test_examples_of_defects_let_no_new_defect_pass(memory, random, label, count
         assert learner.share(bad(random, 40), "bad") >= 0.8
 
 
-def test_gross_defects_do_not_turn_off_the_check_for_small_ones(memory, random):
+@pytest.mark.parametrize(("scenes", "count"), [(24, 24), (2, 24), (1, 30), (1, 12), (1, 1)])
+def test_gross_defects_do_not_turn_off_the_check_for_small_ones(memory, random, scenes, count):
     learner = memory()
-    learner.learn(good(random, 30), "Good")
-    learner.learn([shot(view(5 + n % 2, size=(96, 96)), random) for n in range(24)], "bad")
+    learner.learn(good(random, 30), "gut")
+    learner.learn([shot(view(5 + n % scenes, size=(96, 96)), random) for n in range(count)], "leer")
     learner.sync()
-    assert learner.share(good(random, 50), "Good") >= 0.85
-    assert learner.share(bad(random, 40), "Good") == 0
+    assert learner.share(good(random, 50), "gut") >= 0.85
+    assert learner.share(bad(random, 40) + bad(random, 20, 0.3), "gut") == 0
+
+
+def test_among_many_products_a_scratched_one_is_refused_and_a_moved_one_named(memory, random):
+    learner = memory()
+    for kind in range(14):
+        learner.learn([shot(view(kind, size=(96, 96)), random) for _ in range(15)], str(kind))
+    learner.sync()
+    assert learner.share(good(random, 50), "3") >= 0.85
+    assert learner.share(bad(random, 40, 0.02), "3") <= 0.1
+    assert learner.share([shot(np.roll(PART, 5, 1), random) for _ in range(20)], "3") >= 0.85
+
+
+@pytest.mark.parametrize("is_video", [False, True])
+def test_a_video_is_not_taken_for_shots_of_a_part(memory, random, is_video):
+    learner, turns = memory(), np.linspace(-1, 1, 30)
+    for kind in (3, 4):
+        scene = Image.fromarray(view(kind, size=(96, 96)))
+        order = turns if is_video else random.permutation(turns)
+        frames = [np.asarray(scene.rotate(t, Image.Resampling.BILINEAR)) for t in order]
+        learner.learn(frames, str(kind))
+    learner.sync()
+    checks = learner.recogniser._root.model.flaws
+    assert [kind in checks and checks[kind].is_strict for kind in (1, 2)] == [not is_video] * 2
 
 
 def test_one_flawed_part_among_the_good_does_not_open_the_door(memory, random):

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from benchmarks.datasets import load, split
+from benchmarks.datasets_altered import shot
 from foveal.recognition.calibration import limit
 from support.scenes import view
 
@@ -47,6 +49,39 @@ def test_two_samples_a_class_refuse_strangers(memory, random):
     assert known(learner, draw(random, range(20, 40), 10, 0.6)[0]) < 0.1
 
 
+@pytest.mark.parametrize("count", [2, 3, 6, 20])
+@pytest.mark.parametrize(("shots", "seconds"), [(1, 0), (5, 0), (1, 1)])
+def test_one_face_a_label_names_few_strangers(memory, data, count, shots, seconds):
+    """`seconds` of the labels have a second picture."""
+    faces, named, admitted = load(data / "orl"), [], []
+    for seed in range(100, 106):
+        random, learner = np.random.default_rng(seed), memory()
+        first, asked = split(faces, 1, seed)
+        people = random.permutation(first.labels)[:count]
+        known_ones = first.only(people).take(np.repeat(range(count), shots))
+        pictures = [shot(p, random) if shots > 1 else p for p in known_ones.pictures]
+        learner.learn(pictures, known_ones.labels)
+        if seconds and count > 2:
+            learner.learn(asked.only(people[:1]).pictures[:1], people[0])
+        learner.sync()
+        said = np.array([verdict.label for verdict in learner.ask(asked.pictures)])
+        met = np.isin(asked.labels, people)
+        named.append(np.mean((said == asked.labels)[met]))
+        admitted.append(np.mean(np.not_equal(said, None)[~met]))
+    assert np.mean(named) > 0.5 and np.mean(admitted) < 0.11
+
+
+@pytest.mark.parametrize("count", [2, 3, 6])
+@pytest.mark.parametrize("tolerance", [False, True])
+def test_one_burst_a_label_names_no_strangers(memory, count, tolerance):
+    learner = memory(tolerance=tolerance)
+    for kind in range(count):
+        learner.learn([view(kind, number) for number in range(4)], str(kind))
+    learner.sync()
+    assert learner.share([view(1, number) for number in range(10, 30)], "1") == 1
+    assert learner.share([view(kind) for kind in range(10, 70)], None) >= 0.95
+
+
 def test_a_loose_class_does_not_loosen_the_tight_ones(memory, random):
     learner = taught(memory, draw(random, range(6), 15, 0.3), draw(random, range(6, 12), 15, 1.2))
     assert known(learner, draw(random, range(6), 20, 0.3)[0]) > 0.9
@@ -64,13 +99,26 @@ def test_near_duplicates_do_not_tighten_the_threshold(memory, random, noise):
 
 
 def test_confidence_is_the_chance_of_being_right(memory, random):
-    learner = taught(memory, draw(random, range(5), 100, 3))
-    vectors, labels = draw(random, range(5), 400, 3)
+    learner = taught(memory, draw(random, range(5), 100, 3), strangers=False)
+    for confidence, right in bands(learner, *draw(random, range(5), 400, 3), skip=200):
+        assert confidence == pytest.approx(right, abs=0.1)
+
+
+@pytest.mark.parametrize(("count", "spread"), [(5, 3), (3, 3), (2, 3), (8, 1.5)])
+def test_confidence_allows_for_strangers_that_cannot_be_refused(memory, random, count, spread):
+    learner = taught(memory, draw(random, range(count), 100, spread))
+    kinds = np.append(random.integers(count, size=1000), random.integers(count, 40, 1000))
+    for confidence, right in bands(learner, *draw(random, kinds, 1, spread)):
+        assert right - 0.22 < confidence < right + 0.1
+
+
+def bands(learner, vectors, labels, skip=0):
+    """The mean confidence and the share of right answers, in four bands of confidence."""
     verdicts = learner.ask(vectors)
     confidence = np.array([verdict.confidence for verdict in verdicts])
     right = np.array([verdict.best for verdict in verdicts]) == labels
-    for band in np.array_split(confidence.argsort()[200:], 4):
-        assert confidence[band].mean() == pytest.approx(right[band].mean(), abs=0.1)
+    for band in np.array_split(confidence.argsort()[skip:], 4):
+        yield confidence[band].mean(), right[band].mean()
 
 
 def test_negative_examples_refuse_a_lookalike(memory, random):

@@ -1,6 +1,7 @@
 import io
 import json
 import time
+from collections import Counter
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,6 +10,8 @@ from PIL import Image
 from scipy.spatial.distance import cdist
 
 import foveal
+from foveal.images.features import features_named
+from foveal.recognition import RecognitionSettings, evaluate
 from foveal.recognition.duplicates import find_duplicates
 from foveal.server.operations import surveying
 from foveal_client.errors import Timeout
@@ -156,3 +159,34 @@ def test_duplicates_agree_with_comparing_every_pair(seed):
     first = (cdist(vectors, vectors) < 1).argmax(axis=1)
     assert originals == {3 * row: 3 * first[row] for row in range(1000) if first[row] != row}
     assert np.array_equal(groups[:, None] == groups, first[:, None] == first)
+
+
+@pytest.mark.parametrize("spread", [0.3, 3])
+def test_labels_that_let_strangers_in_are_reported(tmp_path, spread):
+    random, classes = np.random.default_rng(0), np.arange(200) % 5
+    vectors = random.normal(size=(5, 64))[classes] + spread * random.normal(size=(200, 64))
+    with foveal.open(tmp_path, features="vectors") as client:
+        client.learn_many(list(vectors), [str(c) for c in classes])
+        client.sync()
+        advice = client.evaluate().advice
+    assert any("Strangers are poorly refused" in line for line in advice) == (spread > 1)
+
+
+def test_a_large_collection_shares_two_models_and_tests_no_sample_on_itself(monkeypatch):
+    """Labels are given at random, so only a leak could score above chance."""
+    monkeypatch.setattr(evaluate, "MOST_FITTED", 100)
+    random, fetched = np.random.default_rng(0), Counter()
+    views = random.normal(size=(1000, 1, 200)).astype(np.float32)
+    labels = dict(enumerate(map(str, random.integers(2, size=1000))))
+
+    def fetch(ids):
+        fetched.update(ids.tolist())
+        return ids, views[ids]
+
+    features = features_named("vectors")
+    survey = evaluate.Survey(features, RecognitionSettings(), fetch, np.arange(1000), labels)
+    for step in survey.steps:
+        step()
+    report = survey.report()
+    assert report.samples == 1000 and 0.43 < report.accuracy < 0.57
+    assert fetched.total() < 9 * 1000  # five recognisers of their own take 14 passes

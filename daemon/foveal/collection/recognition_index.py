@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -22,6 +23,9 @@ from foveal_client.errors import BadImage, BadStore, NotFound, Unavailable
 SNAPSHOT = "recogniser.npz"
 CHUNK = 2048
 REPAIRS_A_STEP = 64
+UNASKED_REST_FACTOR = 100
+"""While writes come and no queries, the model rests this many times as long as a fit took."""
+LONGEST_REST_SECONDS = 5.0
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +50,7 @@ class RecognitionIndex(Index):
         self._uncached: list[int] | None = None
         self._saving = threading.Lock()
         self._unsaved = self._closing = False
+        self._rested = 0.0
         # Bumped only once a revision is applied, so that a snapshot never claims one it lacks.
         self._revision: int = catalogue.fact("revision")
         warm_up(self.settings)
@@ -130,7 +135,14 @@ class RecognitionIndex(Index):
         return derived
 
     def maintain(self, idle: bool) -> bool:
-        if self.recogniser.rebuild(idle):
+        # Each fit under a stream is soon outdated, so it is thinned out while nobody asks.
+        refit = idle or self.recogniser.is_asked or time.monotonic() >= self._rested
+        start = time.thread_time()
+        worked = self.recogniser.rebuild(idle, refit)
+        if refit and not idle:
+            rest = min(UNASKED_REST_FACTOR * (time.thread_time() - start), LONGEST_REST_SECONDS)
+            self._rested = time.monotonic() + rest
+        if worked:
             self._unsaved = True
             return True
         return idle and self._audit_cache()

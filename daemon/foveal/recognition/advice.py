@@ -10,6 +10,7 @@ from foveal_client.results import Evaluation
 POOR = 0.9
 FEW = 20
 """A label with fewer samples gains much from more."""
+LEAKY = 0.25
 MOST_NAMED = 5
 
 _BETTER_FEATURES = {
@@ -52,6 +53,16 @@ def advise(
         if len({labels.get(copy.id), labels.get(copy.original)} - {None}) > 1
     ]:
         yield f"The same picture has two labels in samples {_listed(conflicts)}. Keep one of each."
+
+
+def on_strangers(named: float, features: Features) -> Iterator[str]:
+    """`named` is the share of samples that were named in trials without their own label."""
+    if named > LEAKY:
+        yield (
+            f"Strangers are poorly refused: with a label left out, {named:.0%} of its pictures "
+            "were given another. Go by `confidence`, lower `accept`, or learn lookalikes as "
+            f"`_unknown`. {_BETTER_FEATURES.get(features.key.partition('-')[0], '')}"
+        ).rstrip()
 
 
 def _remedies(report: Evaluation, sizes: Counter[str], features: Features) -> Iterator[str]:

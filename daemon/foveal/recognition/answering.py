@@ -132,7 +132,7 @@ def _decide(
     if winner == UNLABELLED:
         return Decision(winner, False, calibration.familiarity(ratio), ratio * threshold, threshold)
     as_label = max(as_label, ratio)
-    confidence = calibration.familiarity(as_label) * calibration.chance_right(evidence.lead)
+    confidence = calibration.chance_known(as_label) * calibration.chance_right(evidence.lead)
     return Decision(
         winner, as_label <= 1, confidence, ratio * threshold, threshold, flaw, evidence.to_label
     )

@@ -11,12 +11,16 @@ from scipy.special import expit, ndtri, stdtrit
 
 SPREAD = 0.15
 """The usual deviation of log distances, assumed until there are trials enough to measure it."""
-STRANGER_GAP = 2.65
+STRANGER_GAP = 3.65
 """With one image a class: how many deviations nearer than strangers known images are assumed."""
+STRANGER_SPREAD = 0.1
+"""The deviation of strangers' log distances, assumed until there are labels enough to tell."""
 CLEARANCE = 0.6
 """Where strangers lie far off, a threshold reaches at least this share of the way to them."""
 SIZE_POWER = 0.15
 """A class with n distinct samples has a threshold in proportion to n ** -SIZE_POWER."""
+NO_OVERLAP = (0.0, 40.0)
+"""The slope and intercept of odds by which no stranger comes as near as a known image."""
 _LEAD_PRIOR = np.array([8.0, 0.0])
 
 
@@ -27,6 +31,11 @@ class Calibration:
     steepness: float = 2 / SPREAD
     slope: float = float(_LEAD_PRIOR[0])
     intercept: float = 0.0
+    overlap_slope: float = NO_OVERLAP[0]
+    overlap_intercept: float = NO_OVERLAP[1]
+    """The log odds of a known image against a stranger, at the threshold."""
+    admitted: float = 0.0
+    """The share of the samples that were named when their own label was left out."""
     thresholds: dict[int, float] = field(default_factory=dict)
 
     def threshold_of(self, kind: int) -> float:
@@ -34,7 +43,12 @@ class Calibration:
 
     def familiarity(self, ratio: float) -> float:
         """Of a strangeness over its threshold. Falls from 1 to 0, through a half at 1."""
-        return _sigmoid(-self.steepness * math.log(min(max(ratio, 1e-9), 1e9)))
+        return _sigmoid(self.steepness * _nearness(ratio))
+
+    def chance_known(self, ratio: float) -> float:
+        """The familiarity, or less where strangers came as near as known images did."""
+        odds = self.overlap_slope * _nearness(ratio) + self.overlap_intercept
+        return min(self.familiarity(ratio), _sigmoid(odds))
 
     def chance_right(self, lead: float) -> float:
         """How often held-out samples were named rightly when their label had such a lead."""
@@ -70,13 +84,15 @@ def threshold_between(known: np.ndarray, strangers: np.ndarray, accept: float) -
 def first_threshold(strangers: np.ndarray, reach: float, accept: float) -> float:
     """A threshold for when no class has two distinct samples.
 
-    It rests on the features' `reach`, and on how far off other classes' samples were.
+    It rests on the features' `reach`, and on how far each label, left out, was from the others.
     """
     threshold = reach * _strictness(accept)
     if len(strangers):
         logs = np.log(strangers)
-        below = max(_deviation(logs), 0.11) * (ndtri(min(accept, 0.999)) - STRANGER_GAP)
-        threshold = min(1.5 * threshold, math.exp(logs.mean() + below))
+        squares = np.square(logs - logs.mean()).sum() + 3 * STRANGER_SPREAD**2
+        deviation = max(math.sqrt(squares / (len(logs) + 2)), 0.7 * STRANGER_SPREAD)
+        below = deviation * (ndtri(min(accept, 0.999)) - STRANGER_GAP)
+        threshold = min(1.25 * threshold, math.exp(logs.mean() + below))
     return max(threshold, 1e-12)
 
 
@@ -120,16 +136,31 @@ def steepness(ratios: np.ndarray, accept: float) -> float:
     return 4 / max(-math.log(np.quantile(ratios, accept * 0.85)), 0.05)
 
 
-def logistic_fit(leads: np.ndarray, right: np.ndarray) -> tuple[float, float]:
+def overlap_fit(known: np.ndarray, strangers: np.ndarray) -> tuple[float, float]:
+    """The log odds of being known, as a line in nearness, if strangers are as common.
+
+    Both are held-out strangenesses over their thresholds.
+    """
+    is_known = np.arange(len(known) + len(strangers)) < len(known)
+    weights = len(is_known) / 2 / np.where(is_known, len(known), len(strangers))
+    return logistic_fit(-np.log(np.append(known, strangers)), is_known, weights, caution=0.1)
+
+
+def logistic_fit(
+    leads: np.ndarray, right: np.ndarray, weights: np.ndarray | float = 1.0, caution: float = 1.0
+) -> tuple[float, float]:
     """Slope and intercept, drawn towards a prior so that they exist even without any error."""
     inputs = np.column_stack([leads, np.ones(len(leads))])
-    pull = np.diag([0.05, 0.5])
+    pull = caution * np.diag([0.05, 0.5])
     line = _LEAD_PRIOR.copy()
-    for _ in range(40):
+    for _ in range(80):
         chance = expit(inputs @ line)
-        gradient = inputs.T @ (right - chance) - pull @ (line - _LEAD_PRIOR)
-        step = np.linalg.solve((inputs.T * (chance * (1 - chance))) @ inputs + pull, gradient)
+        gradient = inputs.T @ (weights * (right - chance)) - pull @ (line - _LEAD_PRIOR)
+        curvature = (inputs.T * (weights * chance * (1 - chance))) @ inputs + pull
+        step = np.linalg.solve(curvature, gradient)
         line += step / max(1, np.abs(step).max())  # Newton's, kept short
+        if np.abs(step).max() < 1e-6:
+            break
     return max(float(line[0]), 0.0), float(line[1])
 
 
@@ -140,6 +171,10 @@ def _strictness(accept: float) -> float:
 
 def _deviation(logs: np.ndarray) -> float:
     return math.sqrt((np.square(logs - logs.mean()).sum() + 2 * SPREAD**2) / (len(logs) + 1))
+
+
+def _nearness(ratio: float) -> float:
+    return -math.log(min(max(ratio, 1e-9), 1e9))
 
 
 def _sigmoid(x: float) -> float:

@@ -36,7 +36,9 @@ def find_duplicates(
     originals, leaders = np.arange(len(ids)), np.arange(len(ids))
     for found, views in chunks(ids):
         vectors, rows = as_rows(views[:, 0]), ids.searchsorted(found)
-        squares = squared_distances(*[vectors.astype(np.float64)] * 2)
+        # Single precision is twice as fast, but cannot tell whether two vectors are equal.
+        centred = (vectors - vectors[0]).astype(np.float32 if copy else np.float64, copy=False)
+        squares = squared_distances(centred, centred)
         # The shots of a burst arrive together, so they are only looked for within a chunk.
         leaders[rows] = rows[_leaders(squares <= (SHOT * earlier.radius) ** 2)]
         originals[rows] = ids.searchsorted(earlier.add(found, vectors, squares))

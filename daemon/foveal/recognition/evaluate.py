@@ -1,11 +1,12 @@
 """How well a collection recognises its own samples, and which of them look wrong.
 
-Each fold is answered by a recogniser made afresh from the other folds, with the collection's own
-settings. Copies and bursts are held out together, or they would vouch for each other.
+Each fold is answered by a recogniser that has learned only the other folds, with the collection's
+own settings. Copies and bursts are held out together, or they would vouch for each other.
 """
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,7 +15,7 @@ from foveal.images.features import Features
 from foveal.recognition.advice import advise
 from foveal.recognition.duplicates import find_duplicates
 from foveal.recognition.folds import stratified_folds
-from foveal.recognition.recogniser import Fetch, Recogniser
+from foveal.recognition.recogniser import MOST_FITTED, Fetch, Recogniser
 from foveal.recognition.roster import UNKNOWN_LABEL
 from foveal.recognition.settings import RecognitionSettings
 from foveal_client.results import Confusion, Duplicate, Evaluation, Suspect
@@ -37,8 +38,10 @@ class Survey:
         labels: Mapping[int, str],
     ) -> None:
         """`ids` are all the samples, ascending. `labels` has those that are labelled."""
-        self._features, self._settings, self._fetch = features, settings, fetch
-        self._labels = labels
+        self._features, self._fetch, self._labels = features, fetch, labels
+        self._settings = replace(settings, strangers=False)
+        self._recogniser = Recogniser(features, self._settings, fetch)
+        self._taught: int | None = None
         self._cells: Counter[tuple[str, str]] = Counter()
         self._suspects: dict[int, Suspect] = {}
         numbers = {label: number for number, label in enumerate(dict.fromkeys(labels.values()))}
@@ -59,12 +62,15 @@ class Survey:
         self._uniform = [label for label, number in named.items() if number in uniform]
         self._tested = np.isin(classes, list(named.values())) & (spread[classes] > 1)
         self._tested &= len(named) > 1
+        self._is_large = np.bincount(self._fold_of, minlength=2)[:2].min() >= MOST_FITTED
         folds = np.unique(self._fold_of[self._tested]).tolist()
         self.steps: list[Callable[[], None]] = [partial(self._try_fold, fold) for fold in folds]
         self.steps.append(self._try_suspects_again)
 
     def _try_fold(self, fold: int) -> None:
-        for id, best, confidence in self._hold_out(self._tested & (self._fold_of == fold)):
+        # In a large collection one fold fills a model, which then serves all the other folds.
+        taught = int(fold == 0) if self._is_large else None
+        for id, best, confidence in self._hold_out(self._tested & (self._fold_of == fold), taught):
             label = self._labels[id]
             self._cells[label, best] += 1
             if best != label and confidence >= SUSPICIOUS:
@@ -73,21 +79,36 @@ class Survey:
     def _try_suspects_again(self) -> None:
         """A wrong label casts doubt on its neighbours too. They are cleared once it is gone."""
         if self._suspects:
-            for id, best, confidence in self._hold_out(np.isin(self._ids, list(self._suspects))):
+            held = np.isin(self._ids, list(self._suspects))
+            for id, best, confidence in self._hold_out(held, 0 if self._is_large else None):
                 if best != self._suspects[id].predicted or confidence < SUSPICIOUS:
                     del self._suspects[id]
 
-    def _hold_out(self, held: np.ndarray) -> Iterator[tuple[int, str, float]]:
-        """Each held sample's id, likeliest label and confidence, by what the others teach."""
-        recogniser = Recogniser(self._features, self._settings, self._fetch)
-        for ids, views in self._chunks(self._ids[~held]):
-            recogniser.add(ids, views, [self._labels[id] for id in ids.tolist()], [{}] * len(ids))
-        while recogniser.rebuild(idle=True):
+    def _hold_out(self, held: np.ndarray, taught: int | None) -> Iterator[tuple[int, str, float]]:
+        """Each held sample's id, likeliest label and confidence, by what the others teach.
+
+        The model is fitted on the fold `taught`, or else on all the others.
+        """
+        if taught is None or taught != self._taught:
+            self._recogniser = Recogniser(self._features, self._settings, self._fetch)
+            self._taught = taught
+            self._learn(self._ids[~held & (taught is None or self._fold_of == taught)])
+            while self._recogniser.rebuild(idle=True):
+                pass
+        recogniser = self._recogniser
+        recogniser.remove(self._ids[held])
+        self._learn(np.setdiff1d(self._ids[~held], recogniser.ids()))
+        while recogniser.rebuild(idle=False, refit=False):
             pass
         for ids, views in self._chunks(self._ids[held]):
             for id, verdict in zip(ids.tolist(), recogniser.recognise(views[:, 0], 1), strict=True):
                 if verdict.best is not None:  # or all the others were forgotten meanwhile
                     yield id, verdict.best, verdict.confidence
+
+    def _learn(self, wanted: np.ndarray) -> None:
+        for ids, views in self._chunks(wanted):
+            labels = [self._labels[id] for id in ids.tolist()]
+            self._recogniser.add(ids, views, labels, [{}] * len(ids))
 
     def report(self) -> Evaluation:
         """The samples' paths are left for the caller to fill in."""

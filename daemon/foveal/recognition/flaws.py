@@ -35,6 +35,8 @@ class Flaws:
     """For each feature, the cell that it counts towards."""
     weights: np.ndarray
     """For each cell, the inverse of the most that it may leave over."""
+    ordinary: float = math.inf
+    """Where the median of `by_cell` exceeds this, the whole view has changed, which is no flaw."""
 
     @classmethod
     def spanning(cls, vectors: np.ndarray) -> "Flaws":
@@ -45,9 +47,24 @@ class Flaws:
         limits = as_rows(LEEWAY * np.abs(centred @ axes.T).max(0))
         return cls(mean, axes, limits, np.zeros(len(mean), np.int64), np.zeros(1))
 
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Flaws":
+        ordinary = float(arrays.pop("ordinary"))
+        return cls(**arrays, ordinary=ordinary)
+
+    @property
+    def is_strict(self) -> bool:
+        return self.ordinary == math.inf
+
+    def eased(self, factor: float) -> "Flaws":
+        """With scores lower by this factor."""
+        return replace(self, weights=self.weights / factor**2, ordinary=self.ordinary / factor**2)
+
     def score(self, vector: np.ndarray) -> float:
         """Of features (d,), in their worst cell. Above 1 is too much."""
-        return math.sqrt(max(self.by_cell(vector[None])[0].tolist()))
+        squares = sorted(self.by_cell(vector[None])[0].tolist())
+        # A gross flaw shows a little in every cell, but far more in its own.
+        return math.sqrt(squares[-1]) / max(squares[len(squares) // 2] / self.ordinary, 1)
 
     def by_cell(self, vectors: np.ndarray) -> np.ndarray:
         """Features (n, d) -> (n, cells): the squares that are left over, where 1 is too much."""

@@ -13,7 +13,7 @@ from foveal.recognition.space import Space
 from foveal.recognition.values import Predictor
 
 ANY = ABSENT
-"""In `Model.flaws`: every class that has no check of its own."""
+"""In `Model.flaws`: every class that has no strict check of its own."""
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,9 @@ class Model:
 
     def flaw(self, vector: np.ndarray, kind: int) -> float:
         """How flawed features (d,) are as a picture of this class. Above 1 is too much."""
-        flaws = self.flaws.get(kind) or self.flaws.get(ANY)
-        return flaws.score(vector) if flaws else 0.0
+        own = self.flaws.get(kind)
+        checks = [own] if own and own.is_strict else [own, self.flaws.get(ANY)]
+        return max((check.score(vector) for check in checks if check), default=0.0)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         *numbers, thresholds = astuple(self.calibration)
@@ -57,7 +58,7 @@ class Model:
         return cls(
             Space(space["mean"], space["axes"], float(space["lift"])),
             replace(Calibration(*numbers), thresholds=dict(thresholds)),
-            {kind: Flaws(**section(f"flaws {kind}", arrays)) for kind in checked},
+            {kind: Flaws.from_arrays(section(f"flaws {kind}", arrays)) for kind in checked},
             dict(defects),
             Predictor.from_arrays(circular, section("predictor", arrays)),
             arrays["fitted"],

@@ -15,7 +15,6 @@ from foveal.images.features import Features, features_named
 from foveal.recognition.answering import Verdict, answer, nothing_learned
 from foveal.recognition.fitting import fit
 from foveal.recognition.folds import balanced_rows
-from foveal.recognition.inspection import SOUND_LABELS
 from foveal.recognition.kernels import ABSENT, NEIGHBOURS
 from foveal.recognition.model import Model, prefixed, section
 from foveal.recognition.root import Root
@@ -25,7 +24,7 @@ from foveal.recognition.settings import RecognitionSettings
 from foveal.recognition.space import mean_of
 from foveal_client.errors import BadRequest, NotFound
 
-FORMAT = 3
+FORMAT = 4
 MOST_FITTED = 5000
 """The model is fitted on at most this many samples, so that its cost stops growing."""
 MOST_FITTED_VIEWS = 12_000
@@ -141,13 +140,16 @@ class Recogniser:
     def _is_stale(self, root: Root) -> bool:
         return root.tree_remembers or root.is_due(True, self._roster.next_class)
 
-    def rebuild(self, idle: bool) -> bool:
-        """Do one step of lazy work; False if none is due. More is due when `idle`."""
+    def rebuild(self, idle: bool, refit: bool = True) -> bool:
+        """Do one step of lazy work; False if none is due. More is due when `idle`.
+
+        Without `refit` the model stays as it is, and only the tree is kept in shape.
+        """
         with self._rebuilding:
             root = self._root
             if root is None:
                 return False
-            if root.is_due(idle, self._roster.next_class):
+            if refit and root.is_due(idle, self._roster.next_class):
                 self._rebuild_root()
                 return True
             if idle and root.tree_remembers:
@@ -195,8 +197,7 @@ class Recogniser:
         values = [self._roster.values.get(id, {}) for id in fitted.tolist()]
         kinds = classes[ids.searchsorted(fitted)]
         samples = Samples(fitted, as_rows(views[order]), kinds, values, len(ids) / len(chosen))
-        sound = [c for c, name in self._roster.names.copy().items() if name.lower() in SOUND_LABELS]
-        root = self._new_root(fit(samples, self.features, self.settings, sound), examples, len(ids))
+        root = self._new_root(fit(samples, self.features, self.settings), examples, len(ids))
         present = np.zeros(len(ids), bool)
         for found, views in self._fetched(ids):
             rows = ids.searchsorted(found)
@@ -249,6 +250,18 @@ class Recogniser:
         """The mean number of points that a query has been compared with, under this root."""
         searched = self._tree()
         return searched.scanned / max(searched.queries, 1)
+
+    @property
+    def is_asked(self) -> bool:
+        """Whether the present root has answered a query."""
+        root = self._root
+        return bool(root and root.tree.queries)
+
+    @property
+    def strangers_named(self) -> float:
+        """The share of samples that were named in trials without their label; 0 if untried."""
+        root = self._root
+        return root.model.calibration.admitted if root else 0.0
 
     def nodes(self) -> list[tree.Node]:
         """The tree's nodes, root first. With tolerance, a size counts every view of a sample."""

@@ -30,8 +30,10 @@ BEST = 0.04
 """This share of the windows climbs in any case: a near miss may lie beside a better one."""
 PARTY = 256
 """So many neighbouring boxes share what they have tried, which bounds the memory."""
-STRICTNESS = 0.9
+STRICTNESS = 0.875
 """A box counts within this share of the threshold, since the best of many flatters a stranger."""
+LIKELY = 0.5
+"""It also needs this confidence, which lookalikes and close calls between two labels lack."""
 OVERLAP = 0.5
 """Two boxes show one thing if they share more than this of the smaller."""
 
@@ -88,7 +90,9 @@ def scan(
         check_deadline()
         if _strangeness(verdict) > STRICTNESS:
             break
-        if verdict.label is not None and not _overlaps(box, boxes[: len(kept)]):
+        if verdict.label is None or verdict.confidence < LIKELY:
+            continue
+        if not _overlaps(box, boxes[: len(kept)]):
             boxes[len(kept)] = box
             kept.append(Detection(verdict.label, *box, verdict.confidence))
     return sorted(kept, key=lambda detection: -detection.confidence)

@@ -14,6 +14,8 @@ class RecognitionSettings:
     circular: Mapping[str, float] = field(default_factory=dict)
     """The period of each value that is an angle."""
     tree: TreeSettings = field(default_factory=TreeSettings)
+    strangers: bool = True
+    """Whether a query may show something that was never learned. In an evaluation none does."""
 
     def __post_init__(self) -> None:
         if not 0 < self.accept <= 1:

@@ -23,6 +23,7 @@ FLOOR = 0.18
 
 Shrinkage lowers it, since it lowers every separation."""
 LIFT = 0.5
+CONTRAST_LIFT = 1.0
 
 
 class Weighting(NamedTuple):
@@ -53,6 +54,22 @@ def euclidean_space(vectors: np.ndarray) -> Space:
     return Space(mean, as_rows(np.vstack([principal, _sketch(principal)])), 0.0)
 
 
+def contrast_space(examples: np.ndarray) -> Space:
+    """A space for one of `examples` (n, d) a class, when nothing shows how a class varies.
+
+    The directions in which the examples differ most are damped, since light and pose lie there too.
+    """
+    mean = mean_of(examples)
+    centred = examples - mean
+    principal = principal_axes(centred, min(DIMENSION, len(examples) - 1))
+    if not len(principal):
+        return euclidean_space(examples)
+    variances = np.square(centred @ principal.T).mean(0, np.float64)
+    damped = principal / np.sqrt(1 + variances / variances.mean())[:, None]
+    axes = as_rows(np.vstack([damped, _sketch(principal)]))
+    return Space(mean, axes, _lift(centred, axes, CONTRAST_LIFT))
+
+
 def discriminant_space(vectors: np.ndarray, classes: np.ndarray, weighting: Weighting) -> Space:
     """A space that parts the `classes` (n,) of `vectors` (n, d)."""
     weights, shrinkage = weighting
@@ -62,7 +79,7 @@ def discriminant_space(vectors: np.ndarray, classes: np.ndarray, weighting: Weig
     if not len(principal):
         return euclidean_space(vectors)
     scores = (centred @ principal.T).astype(np.float64)
-    deviations = scores - _class_means(scores, classes)
+    deviations = scores - class_means(scores, classes)[np.unique(classes, return_inverse=True)[1]]
     total, within = scores.T @ scores, deviations.T @ deviations
     base = shrinkage * (within.trace() + 0.01 * total.trace()) / len(total)
     variances, directions = np.linalg.eigh(within)
@@ -74,9 +91,13 @@ def discriminant_space(vectors: np.ndarray, classes: np.ndarray, weighting: Weig
     mixing = (whitening @ directions * emphasis * np.sqrt(base)).T[::-1][:DIMENSION]
     sketch = _sketch(principal) * np.sqrt(floor)
     axes = as_rows(np.vstack([mixing @ principal, sketch]))
-    # In few dimensions an angle says too little, so the lift is raised there.
-    lift = LIFT * max(1, 32 / len(mean)) * np.sqrt(np.square(centred @ axes.T).sum(1).mean())
-    return Space(mean, as_rows(axes * weights), float(lift))
+    return Space(mean, as_rows(axes * weights), _lift(centred, axes, LIFT))
+
+
+def _lift(centred: np.ndarray, axes: np.ndarray, share: float) -> float:
+    """This share of the samples' radius; more in few dimensions, where an angle says too little."""
+    radius = np.sqrt(np.square(centred @ axes.T).sum(1).mean())
+    return float(share * max(1, 32 / centred.shape[1]) * radius)
 
 
 def _sketch(spanned: np.ndarray) -> np.ndarray:
@@ -96,8 +117,8 @@ def mean_of(vectors: np.ndarray) -> np.ndarray:
     return vectors.mean(0, np.float64).astype(np.float32)
 
 
-def _class_means(scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """For each row, the mean of its class."""
+def class_means(scores: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """The mean row of each class, in ascending order of class."""
     _, index, counts = np.unique(classes, return_inverse=True, return_counts=True)
     averaging = scipy.sparse.csr_array((1 / counts[index], (index, np.arange(len(index)))))
-    return (averaging @ scores)[index]
+    return averaging @ scores

@@ -18,7 +18,7 @@ class Features(ABC):
     """For each feature, the cell of a grid over the picture that it describes, or -1."""
     mirror: np.ndarray | None = None
     """For each of the leading features, the one that it trades places with in a mirror image."""
-    reach = 0.5
+    reach = 0.6
     """How far apart two views of one thing may lie, as a share of a vector's length.
 
     It decides what is unknown only until the samples themselves can tell.
@@ -43,6 +43,10 @@ class Features(ABC):
         """The (v, d) vectors to store: the picture's, then with tolerance its perturbations'."""
         pictures = [pixels, *perturbed(pixels)] if self.tolerance else [pixels]
         return np.array([self.describe(picture) for picture in pictures], np.float16)
+
+    def softened(self, vectors: np.ndarray) -> np.ndarray:
+        """Rows with less of what a small change of pose alters. The map is linear and symmetric."""
+        return vectors
 
     def picture(self, vector: np.ndarray) -> np.ndarray | None:
         """A vector, or a direction among vectors, as a uint8 picture; None if it is none."""

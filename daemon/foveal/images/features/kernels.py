@@ -44,6 +44,15 @@ def mirror() -> np.ndarray:
     return edges[(DIRECTIONS // 2 - np.arange(DIRECTIONS)) % DIRECTIONS, :, ::-1].ravel()
 
 
+def softening(blur: float, mirrored: float) -> np.ndarray:
+    """A symmetric matrix that blurs the edges by so many cells, and mixes in their mirror image."""
+    along = np.exp(-0.5 * np.square(np.subtract.outer(*[np.arange(GRID)] * 2) / blur))
+    along /= along.sum(1).max()
+    along += np.diag(1 - along.sum(1))  # what would leave the grid stays
+    matrix = np.kron(np.eye(DIRECTIONS), np.kron(along, along))
+    return ((1 - mirrored) * matrix + mirrored * matrix[mirror()]).astype(f32)
+
+
 def as_channels(pixels: np.ndarray) -> np.ndarray:
     """A picture as the one array type that the kernels are compiled for: read-only (h, w, c)."""
     view = np.ascontiguousarray(pixels, np.uint8).reshape(*pixels.shape[:2], -1)

@@ -18,12 +18,17 @@ class AutoFeatures(Features):
     mirror = kernels.mirror()
     reach = 0.3
     burst = 0.12
+    _softening = kernels.softening(blur=0.55, mirrored=0.3)
 
     def __init__(self, tolerance: bool = False) -> None:
         super().__init__("auto-2", tolerance)
 
     def describe(self, pixels: np.ndarray) -> np.ndarray:
         return kernels.describe(kernels.as_channels(pixels))
+
+    def softened(self, vectors: np.ndarray) -> np.ndarray:
+        edges, rest = np.hsplit(vectors, [len(self._softening)])
+        return np.hstack([edges @ self._softening, rest])
 
 
 class PixelFeatures(Features):
@@ -32,7 +37,7 @@ class PixelFeatures(Features):
     SIDE = 40
     cells = np.add.outer(np.arange(SIDE) // 4 * (SIDE // 4), np.arange(SIDE) // 4).ravel()
     mirror = np.arange(SIDE * SIDE).reshape(SIDE, SIDE)[:, ::-1].ravel()
-    reach = 0.2
+    reach = 0.24
     burst = 0.08
     copy = 0.013
 

@@ -7,6 +7,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
+from foveal.recognition.advice import on_strangers
 from foveal.recognition.evaluate import Survey
 from foveal.recognition.scan import scan as scan_scene
 from foveal.server.operations.arguments import Arguments, Extent, Image
@@ -48,6 +49,8 @@ def evaluate(call: Call, args: Arguments) -> results.Evaluation:
         report = _cross_validate(call)
     finally:
         _evaluating.release()
+    index = call.collection.recognition(call.deadline)
+    report.advice[:0] = on_strangers(index.recogniser.strangers_named, index.features)
     for name, listed in (("suspects", report.suspects), ("duplicates", report.duplicates)):
         if len(listed) > MOST_LISTED:
             report.advice.append(
