@@ -303,7 +303,7 @@ def test_deep_jpeg_2000_equals_its_array(container, channels, bits, white):
 def test_jpeg_2000_with_more_channels_than_its_header_says_is_refused():
     data = bytearray(imagecodecs.jpeg2k_encode(scene().astype(np.uint16), codecformat="jp2"))
     struct.pack_into(">H", data, data.index(b"\xff\x4f\xff\x51") + 40, 16000)
-    with pytest.raises(BadImage, match="16000 channels"):
+    with pytest.raises(BadImage, match=r"16000 channels|header is damaged"):  # by Pillow's version
         decode(bytes(data))
 
 

@@ -92,7 +92,7 @@ def _has_deep_planes(image: Image.Image) -> bool:
 def _jpeg2000_bits(data: bytes) -> int:
     """Of the first channel, from the size marker that opens the code stream."""
     channels, precision = struct.unpack_from(">HB", data, data.index(b"\xff\x4f\xff\x51") + 40)
-    if channels > 4:  # The file's header, which Pillow has checked, may claim fewer.
+    if channels > 4:  # Pillow 11 checks only the file's header, which may claim fewer.
         raise BadImage(f"the JPEG 2000 image has {channels} channels; export a grey or RGB one")
     return (precision & 0x7F) + 1
 

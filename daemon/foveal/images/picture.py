@@ -82,6 +82,8 @@ class Picture:
 
     def grey(self, depth: int = 8) -> np.ndarray:
         """uint8 (H, W) at full size."""
+        if isinstance(self._source, np.ndarray) and self._source.ndim == 2:
+            return self.pixels(depth)
         image = self._image(depth)
         return np.asarray(self._upright(image if image.mode == "L" else image.convert("L")))
 
