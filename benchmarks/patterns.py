@@ -13,7 +13,7 @@ from scipy import ndimage
 from benchmarks.harness import Daemon, print_table, timed
 from benchmarks.patterns_data import SIZES, crops, files, grey, radiographs, unseen
 from benchmarks.patterns_peers import THREADS, Mem, agreement, opencv
-from foveal.collection.pattern_index import PatternIndex
+from foveal.collection.pattern_index import SEGMENT_BYTES, PatternIndex
 from foveal.patterns import METRICS
 
 QUERIES = 50
@@ -49,6 +49,13 @@ def sync(path):
         os.fsync(file.fileno())
 
 
+def write_bare(path, size):
+    """As many bytes as the index has, which shows what the system's cache alone costs."""
+    piece = memoryview(b"x" * SEGMENT_BYTES)
+    with path.open("wb") as file:
+        file.writelines(piece[: size - at] for at in range(0, size, len(piece)))
+
+
 def building(data):
     paths = files(data / "xray/index")
     with tempfile.TemporaryDirectory() as folder:
@@ -60,10 +67,18 @@ def building(data):
         writing += timed(index.save)[0]
         syncing, _ = timed(lambda: [sync(path) for path in Path(folder).iterdir()])
         size = sum(path.stat().st_size for path in Path(folder).iterdir())
-    steps = decoding, adding, writing, syncing
+        bare, _ = timed(write_bare, Path(folder) / "bare", size)
+    steps = decoding, adding, writing, syncing, bare
     each = [f"{1e3 * value / len(images):.2f}" for value in steps]
     print_table(
-        ["Decoding, ms an image", "Building", "Writing", "Then syncing", "Bytes a pixel"],
+        [
+            "Decoding, ms an image",
+            "Building",
+            "Writing",
+            "Then syncing",
+            "A bare write",
+            "Bytes a pixel",
+        ],
         [[*each, f"{size / sum(image.size for image in images):.2f}"]],
     )
 

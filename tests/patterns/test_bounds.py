@@ -91,6 +91,16 @@ def test_no_stage_drops_a_window_within_the_cutoff(seed, metric):
             assert left[y * stride, x * stride].all()
 
 
+@pytest.mark.parametrize("stride", [1, 4, 8, 16])
+@pytest.mark.parametrize("change", [-20, 20])
+def test_a_window_stays_when_its_bound_equals_the_cutoff(change, stride):
+    image = picture(np.random.default_rng(0), 130, 150, "textured") // 2 + 60
+    pixels = (image[32:96, 16:112].astype(int) + change).astype(np.uint8)
+    pattern = Pattern(pixels, 1.0, 1.0, False, stride)
+    for left in survivors(pattern, Pack.of(0, image), float(change**2 * pixels.size)):
+        assert left[32, 16]
+
+
 @pytest.mark.parametrize("metric", METRICS)
 def test_the_stages_leave_little_but_a_perfect_match(metric):
     image = picture(np.random.default_rng(0), 200, 200, "textured")

@@ -50,17 +50,17 @@ def first_hope(
     """
     compared = 0
     if low == high and len(probes) >= _SEVERAL:
-        wider = int(min((np.sqrt(gate << _SHIFT) + _NARROW) ** 2 + 1, 2.0**31 - 1))
+        wider = int(min((np.sqrt(gate << _SHIFT) + _NARROW) ** 2 / 2**_SHIFT + 1, 2.0**31 - 1))
         while start < cells:
             at, gaps = low + start * CELL_BYTES, simd.repeated(0, RUN)
             read_ahead(at + ahead)
             for index in range(_SEVERAL):
                 gaps += _offset(probes[index], at, pitch)
             compared += _SEVERAL
-            if gaps < wider:
+            if gaps >> _SHIFT < wider:
                 for probe in probes[_SEVERAL:_MANY]:
                     gaps, compared = gaps + _offset(probe, at, pitch), compared + 1
-                if gaps < wider:
+                if gaps >> _SHIFT < wider:
                     break
             start += RUN
     elif len(probes) >= _FEW:

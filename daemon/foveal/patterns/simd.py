@@ -209,14 +209,9 @@ def unsigned_doubles(code: Any, a: Any) -> Any:
     return code.uitofp(a, like(a, F64))
 
 
-@unary(lambda kind: VectorType(types.float32, kind.lanes))
-def floats(code: Any, a: Any) -> Any:
-    return code.sitofp(a, like(a, F32))
-
-
 @unary(lambda kind: VectorType(types.int32, kind.lanes))
 def wholes(code: Any, a: Any) -> Any:
-    """Floats or doubles, rounded toward zero."""
+    """Doubles, rounded toward zero."""
     return code.fptosi(a, like(a, I32))
 
 

@@ -18,7 +18,7 @@ Sums = NDArray[np.int32]
 _LANES, _PAIRS = 16, 32
 _BYTES = 4 * _LANES
 _UP = 1 - 1e-7
-"""Added before rounding down. No mean or deviation exceeds a whole unit by less than the rest."""
+"""Added before rounding down, it rounds up: no value lies within 1e-7 above a whole unit."""
 
 
 class Boxes:
@@ -39,7 +39,6 @@ class Boxes:
         return self._sums
 
 
-@kernel()
 def _pitch(width: int) -> int:
     """Leaves a vector to spare."""
     return width + 2 * _LANES - 1 & -_LANES
@@ -58,16 +57,18 @@ def _double(sums: Sums, rows: int, side: int) -> None:
                 simd.store(upper + lower, at)
 
 
-@kernel()
 def fill(pixels: Pixels, planes: NDArray[np.int64]) -> None:
     """Writes the planes at those addresses. A vector may be read past each, and past the pixels."""
     pitch = 4 * _pitch(pixels.shape[1] + _LANES)
     room = np.zeros(26 * pitch + 4 * _BYTES, np.uint8)
-    start = address_of(room) + _BYTES & -_BYTES
-    _extremes(pixels, planes, start, pitch)
+    _fill(pixels, planes, room.ctypes.data + _BYTES & -_BYTES, pitch)
+
+
+@kernel(_nrt=False)
+def _fill(pixels: Pixels, planes: NDArray[np.int64], room: int, pitch: int) -> None:
+    _extremes(pixels, planes, room, pitch)
     for level in range(3):
-        _aligned(pixels, 16 >> level, planes[3 * level], start, pitch)
-    room[0] = 0  # numba frees an array after its last use
+        _aligned(pixels, 16 >> level, planes[3 * level], room, pitch)
 
 
 @inline
