@@ -7,7 +7,7 @@ import math
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import expit, ndtri, stdtrit
+from scipy.special import expit, logit, ndtri, stdtrit
 
 SPREAD = 0.15
 """The usual deviation of log distances, assumed until there are trials enough to measure it."""
@@ -44,6 +44,9 @@ class Calibration:
     def familiarity(self, ratio: float) -> float:
         """Of a strangeness over its threshold. Falls from 1 to 0, through a half at 1."""
         return _sigmoid(self.steepness * _nearness(ratio))
+
+    def ratio_at(self, familiarity: float) -> float:
+        return math.exp(-logit(familiarity) / self.steepness)
 
     def chance_known(self, ratio: float) -> float:
         """The familiarity, or less where strangers came as near as known images did."""

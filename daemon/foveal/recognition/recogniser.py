@@ -252,6 +252,12 @@ class Recogniser:
         return searched.scanned / max(searched.queries, 1)
 
     @property
+    def familiar_share(self) -> float:
+        """The share of its threshold within which an image is clearly known."""
+        root = self._root
+        return root.model.calibration.ratio_at(0.9) if root else 1.0
+
+    @property
     def is_asked(self) -> bool:
         """Whether the present root has answered a query."""
         root = self._root

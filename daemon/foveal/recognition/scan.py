@@ -30,8 +30,10 @@ BEST = 0.04
 """This share of the windows climbs in any case: a near miss may lie beside a better one."""
 PARTY = 256
 """So many neighbouring boxes share what they have tried, which bounds the memory."""
-STRICTNESS = 0.875
-"""A box counts within this share of the threshold, since the best of many flatters a stranger."""
+STRICTNESS = 0.8, 0.9
+"""A box counts within a share of the threshold, since the best of many flatters a stranger.
+
+The share lies in this range, lower where known images vary more."""
 LIKELY = 0.5
 """It also needs this confidence, which lookalikes and close calls between two labels lack."""
 OVERLAP = 0.5
@@ -86,9 +88,10 @@ def scan(
         pair for size in sizes for pair in _Sweep(recogniser, scene, size, pace, check_deadline)()
     ]
     boxes, kept = np.empty((len(found), 4), np.int64), list[Detection]()
+    strictness = np.clip(recogniser.familiar_share, *STRICTNESS)
     for box, verdict in sorted(found, key=lambda pair: _strangeness(pair[1])):
         check_deadline()
-        if _strangeness(verdict) > STRICTNESS:
+        if _strangeness(verdict) > strictness:
             break
         if verdict.label is None or verdict.confidence < LIKELY:
             continue
