@@ -17,7 +17,7 @@ from foveal.collection.pattern_index import SEGMENT_BYTES, PatternIndex
 from foveal.patterns import METRICS
 
 QUERIES = 50
-PEER_QUERIES = 2
+PEER_QUERIES = 5
 """OpenCV's time does not depend on what the pattern shows."""
 
 

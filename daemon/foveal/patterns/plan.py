@@ -132,7 +132,8 @@ class Pattern:
             ends = low[[0, 0]].swapaxes(0, 1)
         else:
             across = {APEX: max(len(columns), 1), ROWS: ROW_LANES, PHASES: 1}[kind]
-            ends = templates.intervals(*places, self.pixels.shape, 0.0 if ranged else 0.5, across)
+            margin = 0.0 if ranged else 0.5
+            ends = templates.intervals(*places, self.pixels.shape[1], margin, across)
         if kind == APEX:
             stage["template"] = len(self._probes)
             self._probes = np.concatenate([self._probes, templates.for_apex(ends, rows, columns)])

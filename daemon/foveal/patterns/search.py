@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import chain
 
@@ -50,9 +50,9 @@ class Search:
             try:
                 self._work(pause)
             finally:
-                wait(helpers)
-            for helper in helpers:
-                helper.result()
+                failures = [helper.exception() for helper in helpers]  # waits for each
+            for failure in filter(None, failures):
+                raise failure
 
     def close(self) -> None:
         """Lets go of an unfinished search's images now, and not at some later collection."""

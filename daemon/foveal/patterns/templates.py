@@ -36,14 +36,13 @@ def phases(block: int, tiles: int, spacing: int) -> Integers:
     return block - (np.add.outer(np.arange(0, block, side), np.arange(0, side, spacing)) & -spacing)
 
 
-@kernel()
 def intervals(
     sums: Sums,
     block: int,
     rows: Integers,
     columns: Integers,
     taken: Integers,
-    shape: tuple[int, int],
+    width: int,
     margin: float,
     across: int,
 ) -> Cells:
@@ -52,22 +51,38 @@ def intervals(
     They come as (vectors, 2, tiles * across). A vector has `across` columns of a row for each tile,
     and the vectors run down each GROUP of rows.
     """
-    tiles, parts, scale = len(taken), -(-len(columns) // across), UNIT / (block * block)
-    ends = np.empty((len(rows) * parts, 2, tiles * tiles * across), np.int32)
+    parts = -(-len(columns) // across)
+    ends = np.zeros((len(rows) * parts, 2, len(taken) ** 2 * across), np.int32)
+    ends[:, 1] = _OPEN
+    _enclose(sums, width, block, rows, columns, taken, margin, across, ends)
+    return ends
+
+
+@kernel(_nrt=False)
+def _enclose(
+    sums: Sums,
+    width: int,
+    block: int,
+    rows: Integers,
+    columns: Integers,
+    taken: Integers,
+    margin: float,
+    across: int,
+    ends: Cells,
+) -> None:
+    """An interval is left open where some phase puts its block beyond the pattern."""
+    parts, scale = len(ends) // max(len(rows), 1), UNIT / (block * block)
     for row in range(len(rows)):
         first = row - row % GROUP
-        for column in range(parts * across):
+        for column in range(len(columns)):
             vector = first * parts + column // across * min(GROUP, len(rows) - first) + row - first
-            for tile in range(tiles * tiles):
-                low, high = 0, _OPEN
-                down, right = taken[tile // tiles], taken[tile % tiles]
-                top, left = rows[row] * block, columns[min(column, len(columns) - 1)] * block
-                inside = top + down[0] + block <= shape[0] and left + right[0] + block <= shape[1]
-                if inside and column < len(columns):
-                    low, high = _ends(sums[:, top:, left:], block, down, right, scale, margin)
-                lane = tile * across + column % across
-                ends[vector, 0, lane], ends[vector, 1, lane] = low, high
-    return ends
+            top, left, lane = rows[row] * block, columns[column] * block, column % across
+            for down in taken:
+                for right in taken:
+                    if top + down[0] + block <= sums.shape[1] and left + right[0] + block <= width:
+                        found = _ends(sums[:, top:, left:], block, down, right, scale, margin)
+                        ends[vector, 0, lane], ends[vector, 1, lane] = found
+                    lane += across
 
 
 @inline
