@@ -1,4 +1,4 @@
-"""The filter on a simulated street, and the kernels against numpy."""
+"""The filter on a simulated street."""
 
 from functools import cache
 
@@ -7,7 +7,7 @@ import pytest
 
 import foveal
 from benchmarks.street import Street
-from foveal.navigation import Belief, Route, View, kernels, locate, look_at
+from foveal.navigation import Belief, Route, View, locate, look_at
 from foveal_client.robots.pilot import Pilot
 
 SIZE = (128, 96)
@@ -64,7 +64,7 @@ def test_it_keeps_up(name):
 def test_a_route_taught_by_day_is_followed_at_night():
     frames, lost, _ = follow(route_of(walk()), walk(x=0.5, night=True, sway=1))
     near = abs(frames - np.arange(PLACES)) <= 2
-    assert near.mean() >= 0.9 and near[~lost].mean() >= 0.95 and lost.mean() <= 0.25
+    assert near.mean() >= 0.9 and near[~lost].mean() >= 0.95 and lost.mean() <= 0.1
 
 
 def test_an_encoder_tells_apart_places_that_look_the_same():
@@ -135,6 +135,7 @@ def test_the_robots_own_nose_is_no_landmark():
     route = route_of(views(20))
     matches = [match for view in views(21) for match in route.compare(route.see(view), range(40))]
     assert abs(np.median([match.whether for match in matches])) < 1
+    assert list(follow(route, views(21)))[1].mean() >= 0.9
 
 
 @pytest.mark.parametrize("yaw", [-0.2, -0.05, 0, 0.1])
@@ -168,41 +169,3 @@ def test_an_unusable_belief_is_a_fresh_start(wire):
 def test_a_belief_beyond_the_routes_end_is_harmless():
     fix, _ = locate(route_of(walk()), Belief([(10**6, 1.0)], found=1.0, landmark=b"x"), walk()[7])
     assert (fix.frame, fix.lost) == (7, False)
-
-
-def test_kernels_against_numpy():
-    random = np.random.default_rng(0)
-    shape = kernels.COLUMNS, kernels.ROWS, kernels.BINS
-    looks = random.integers(0, 256, (30, np.prod(shape)), np.uint8)
-    mean, gains = (random.uniform(1, high, looks.shape[1]).astype("f4") for high in (200, 2))
-    mixing = random.normal(size=(8, 8)).astype("f4")
-    patterns, sketches = kernels.whiten(looks, mean, mixing, gains)
-
-    waves = np.einsum(
-        "ix,jy,kb,nxyb->nijk",
-        *kernels.WAVES,
-        mixing,
-        (looks - mean).reshape(-1, *shape),
-        optimize=True,
-    )
-    white = np.einsum(
-        "ix,jy,nijk->nxyk", *kernels.WAVES, waves * gains.reshape(shape), optimize=True
-    )
-    white /= np.linalg.norm(white.reshape(30, -1), axis=1)[:, None, None, None]
-    grids = patterns.reshape(30, shape[0], -1, shape[2])[:, :, : shape[1]] / kernels.NORM
-    assert grids == pytest.approx(white.clip(-0.127, 0.127), abs=0.001)
-
-    padded = np.pad(grids[0], ((4, 4), (2, 2), (0, 0)))
-    fits = [
-        (padded[x : x + shape[0], y : y + shape[1]] * grids).sum((1, 2, 3))
-        - kernels.SHIFT_COST * abs(x - 4)
-        - kernels.RISE_COST * abs(y - 2)
-        for x, y in np.ndindex(9, 5)
-    ]
-    best, shifts = kernels.correlate(patterns[0], patterns, np.arange(30))
-    assert best == pytest.approx(np.max(fits, 0))
-    assert shifts == pytest.approx(np.argmax(fits, 0) // 5 - 4, abs=0.5)
-
-    order = np.argsort(-(sketches.astype(int) @ sketches[3]), kind="stable").tolist()
-    for count in (5, 40):
-        assert kernels.nearest_sketches(sketches[3], sketches, count).tolist() == order[:count]

@@ -9,7 +9,7 @@ STEPS = range(-2, 8)
 """The places that a robot may have moved between two distinct views."""
 USUAL_PACE = (0.004, 0.011, 0.09, 0.47, 0.245, 0.1, 0.042, 0.02, 0.011, 0.007)
 GUESSES = 8
-FAIR_SCORE = 6.0
+FAIR_SCORE = 7.0
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=0, le=2**31)]

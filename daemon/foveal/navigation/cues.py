@@ -10,17 +10,36 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foveal.navigation import kernels
-from foveal.navigation.kernels import BINS, COLUMNS, ROWS, SKETCH
+from foveal.algebra import as_rows, unit
+from foveal.navigation.looks import (
+    BINS,
+    COLUMNS,
+    COSINES,
+    ROWS,
+    SKETCH,
+    Whitening,
+    patterns_of,
+    probes_of,
+)
+from foveal.navigation.matching import correlate, likeness
 
 SAMPLE = 512
 """Statistics of a route come from this many of its frames."""
 ALIKE = 0.75
 """Patterns that correlate this well show the same place from the same spot."""
 ALIKE_VECTORS = 0.9
-ORIENTATION_POWER, WAVE_POWER = 0.15, 0.33
+ORIENTATION_POWER, WAVE_POWER = 0.08, 0.35
 """Whitening in full, at 0.5, would bring up the noise."""
 VECTOR_WHITENING = 10.0
+REFERENCES = 8
+"""A view is compared with so many frames from all over the route, to learn what chance gives."""
+MOST_CHANCE, SPREADS = 0.15, (0.012, 0.045)
+"""Limits on that and on its deviation, since a short or monotonous route's frames are related."""
+CLOSELY = 5
+"""In each comparison, so many of the best frames get a second look."""
+
+Scores = tuple[list[float], list[float]]
+"""Each frame's score, and how far right its scene now lies as a share of the width."""
 
 
 def spaced(items: np.ndarray, most: int) -> np.ndarray:
@@ -47,6 +66,9 @@ class Sight(NamedTuple):
     """A view as a cue has prepared it."""
 
     fine: np.ndarray
+    """In the form of the cue's `frames`."""
+    probes: np.ndarray
+    """In the form that is compared with them."""
     sketch: np.ndarray
     """int8 (SKETCH,): enough of it to search a long route quickly."""
     chance: float
@@ -55,68 +77,70 @@ class Sight(NamedTuple):
 
 
 class Looks:
-    """Compares patterns of edges, sliding one over the other."""
+    """Compares patterns of edges, at every shift and at a few zooms."""
 
     def __init__(self, looks: np.ndarray) -> None:
-        """uint8 (n, COLUMNS * ROWS * BINS)."""
-        sample = spaced(looks, 2 * SAMPLE).astype(np.float32)
+        """uint8 (n, LOOK)."""
+        sample = spaced(looks, 2 * SAMPLE)
         # A long stop must count once, or it would be taken for what all frames have in common.
-        centred = _unit(sample - sample.mean(1, keepdims=True))
+        centred = unit(sample - sample.mean(1, np.float32, keepdims=True))
         sample = sample[run_starts(len(sample), lambda a, b: centred[a] @ centred[b] > 0.9)]
-        self._whitening = _whitening(spaced(sample, SAMPLE))
-        self.frames, self.sketches = kernels.whiten(looks, *self._whitening)
+        self._whitening = _whitening(as_rows(spaced(sample, SAMPLE)))
+        self._examples = spaced(sample[len(sample) // 100 :], 20).copy()
+        self.frames, self.sketches = patterns_of(looks, self._whitening)
 
     def index(self, frames: np.ndarray) -> None:
         """Name the distinct frames. Only their `sketches` are kept."""
         self.sketches = self.sketches[frames]
+        others = spaced(frames, 48).copy()
         chance = [
-            kernels.correlate(self.frames[frame], self.frames, spaced(frames, 48).copy())[0]
-            for frame in spaced(frames[len(frames) // 100 :], 20)
+            correlate(probes_of(look, self._whitening), self.frames, others, 0)[0]
+            for look in self._examples
         ]
-        middle, spread = _middle_and_spread(np.array(chance))
-        # Within limits, since the frames of a short or monotonous route are not unrelated.
-        self._chance = min(max(middle, 0.07), 0.16), min(max(spread, 0.022), 0.055)
+        spread = _middle_and_spread(np.array(chance))[1] if len(frames) >= REFERENCES else np.inf
+        self._spread = min(max(spread, SPREADS[0]), SPREADS[1])
+        self._references = spaced(frames, REFERENCES).copy()
 
     def prepare(self, look: np.ndarray) -> Sight:
-        [pattern], [sketch] = kernels.whiten(look[None], *self._whitening)
-        return Sight(pattern, sketch, *self._chance)
+        [pattern], [sketch] = patterns_of(look[None], self._whitening)
+        probes = probes_of(look, self._whitening)
+        # Chance depends on the view: one taken at night fits every frame less well.
+        fits = sorted(correlate(probes, self.frames, self._references, 0)[0].tolist())
+        unrelated = fits[:-2] or [MOST_CHANCE]
+        chance = min(sum(unrelated) / len(unrelated), MOST_CHANCE)
+        return Sight(pattern, probes, sketch, chance, self._spread)
 
-    def compare(self, sight: Sight, frames: Sequence[int]) -> tuple[list[float], list[float]]:
-        """Each frame's score, and how far right its scene now lies as a share of the width."""
-        table = kernels.correlate(sight.fine, self.frames, np.array(frames, np.int64))
+    def compare(self, sight: Sight, among: np.ndarray, rows: Sequence[int]) -> Scores:
+        table = correlate(sight.probes, among, np.array(rows, np.int64), CLOSELY)
         fits, shifts = table.tolist()
-        return [(fit - sight.chance) / sight.spread for fit in fits], [s / COLUMNS for s in shifts]
+        return [(fit - sight.chance) / sight.spread for fit in fits], shifts
 
     def sameness(self, a: np.ndarray, b: np.ndarray) -> float:
         """1 or more for the same spot."""
-        return kernels.likeness(a, b) / ALIKE
+        return likeness(a, b) / ALIKE
 
 
-def _whitening(sample: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The mean, mixing and gains for `kernels.whiten`."""
-    grids = sample.reshape(len(sample), -1, BINS)
-    usual = grids.mean((0, 1))
+def _whitening(sample: np.ndarray) -> Whitening:
+    grids = sample.reshape(len(sample), BINS, -1)
+    usual = grids.mean((0, 2))[:, None]
     # A cell's own mean is taken off only where it hardly varies, as on the robot's nose. Elsewhere
     # any two bare walls would seem alike, for lacking the same edges.
     own = grids.mean(0) - usual
-    constancy = np.square(own).sum(1) / (np.square(grids - usual).mean(0).sum(1) + 1)
-    mean = usual + own * np.square(constancy[:, None] * len(sample) / (len(sample) + 2))
-    cells = (grids - mean).reshape(-1, BINS)
-    variances, axes = np.linalg.eigh(cells.T @ cells)
+    constancy = np.square(own).sum(0) / (np.square(grids - usual).mean(0).sum(0) + 1)
+    mean = usual + own * np.square(constancy * len(sample) / (len(sample) + 2))
+    centred = grids - mean
+    variances, axes = np.linalg.eigh((centred @ centred.swapaxes(1, 2)).sum(0))
     mixing = (axes * _gains(variances, ORIENTATION_POWER)).T
-    mixed = (cells @ mixing.T).reshape(-1, COLUMNS, ROWS, BINS)
-    power = np.square(_along_both(*kernels.WAVES, mixed)).mean(0)
-    smooth = _along_both(_blur(COLUMNS), _blur(ROWS), power[None])[0]
-    gains = _gains(smooth.reshape(-1, BINS), WAVE_POWER)
-    return tuple(np.ascontiguousarray(a, np.float32) for a in (mean.ravel(), mixing, gains.ravel()))
+    mixed = (mixing @ centred).reshape(-1, BINS, ROWS, COLUMNS)
+    power = np.square(COSINES[0] @ mixed @ COSINES[1].T).mean(0)
+    smooth = _blur(ROWS) @ power @ _blur(COLUMNS).T
+    gains = _gains(smooth.reshape(BINS, -1), WAVE_POWER)
+    return as_rows(mean.ravel()), as_rows(mixing), as_rows(gains.ravel())
 
 
 def _gains(variances: np.ndarray, power: float) -> np.ndarray:
-    return (np.maximum(variances, 0) / (variances.mean(0).clip(1e-9)) + 0.1) ** -power
-
-
-def _along_both(across: np.ndarray, down: np.ndarray, grids: np.ndarray) -> np.ndarray:
-    return np.einsum("ix,jy,nxyb->nijb", across, down, grids, optimize=True)
+    usual = variances.mean(-1, keepdims=True).clip(1e-9)
+    return (np.maximum(variances, 0) / usual + 0.1) ** -power
 
 
 def _blur(size: int) -> np.ndarray:
@@ -131,7 +155,7 @@ class Vectors:
         """float (n, d)."""
         sample = spaced(vectors, SAMPLE).astype(np.float32)
         self._mean = sample.sum(0) / (len(sample) + 1)
-        centred = _unit(sample - self._mean)
+        centred = unit(sample - self._mean)
         variances, mixes = np.linalg.eigh(centred @ centred.T)
         variances, mixes = np.maximum(variances[-64:], 1e-6), mixes[:, -64:]
         self._axes = mixes.T @ centred / np.sqrt(variances)[:, None]
@@ -142,11 +166,11 @@ class Vectors:
         self.frames = self._whiten(vectors)
 
     def _whiten(self, vectors: np.ndarray) -> np.ndarray:
-        centred = _unit(vectors.astype(np.float32) - self._mean)
-        return _unit(centred - (centred @ self._axes.T * self._cuts) @ self._axes)
+        centred = unit(vectors.astype(np.float32) - self._mean)
+        return unit(centred - (centred @ self._axes.T * self._cuts) @ self._axes)
 
     def _sketch(self, whitened: np.ndarray) -> np.ndarray:
-        return np.rint(400 * _unit(whitened @ self._shadow)).clip(-127, 127).astype(np.int8)
+        return np.rint(400 * unit(whitened @ self._shadow)).clip(-127, 127).astype(np.int8)
 
     def index(self, frames: np.ndarray) -> None:
         self.sketches = self._sketch(self.frames[frames])
@@ -156,15 +180,11 @@ class Vectors:
         vector = self._whiten(vector)
         middle, spread = _middle_and_spread(self._others @ vector)
         chance = min(max(middle, 0), 0.2), min(max(spread, self._least_spread), 0.12)
-        return Sight(vector, self._sketch(vector), *chance)
+        return Sight(vector, vector, self._sketch(vector), *chance)
 
-    def compare(self, sight: Sight, frames: Sequence[int]) -> tuple[list[float], list[float]]:
-        scores = (self.frames[list(frames)] @ sight.fine - sight.chance) / sight.spread
-        return scores.tolist(), [0.0] * len(frames)
+    def compare(self, sight: Sight, among: np.ndarray, rows: Sequence[int]) -> Scores:
+        scores = (among[list(rows)] @ sight.probes - sight.chance) / sight.spread
+        return scores.tolist(), [0.0] * len(rows)
 
     def sameness(self, a: np.ndarray, b: np.ndarray) -> float:
         return float(a @ b) / ALIKE_VECTORS
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + np.float32(1e-20))

@@ -15,28 +15,32 @@ from foveal.navigation.cues import Sight
 from foveal.navigation.route import Match, Route
 from foveal.navigation.view import View
 
-LEAVING = 0.05
+LEAVING = 0.15
 """The chance, at each new view, that the robot is no longer where it was heading."""
-RETURNING, ENTERING = 0.05, 0.2
+CUT_SCORE, CUT_LEAVING = 2.8, 0.155
+"""A view that scores under this against the last hints at being carried: so much for a point."""
+MOST_LEAVING = 0.92
+RETURNING, ENTERING = 0.02, 0.5
 """The chances that a lost robot is where it was heading after all, or anywhere on the route."""
-LEAST_BAR, LOST_BAR = 1.1, 2.5
+LEAST_BAR, LOST_BAR = 1.5, 3.7
 """The score that a view must pass to speak for the route. A lost robot has the higher bar."""
-BAR_SHARE, POOR_SCORE, BEST_SCORE = 0.6, 2.3, 14
+BAR_SHARE, POOR_SCORE, BEST_SCORE = 0.36, 3.6, 20
 """The bar rises by this share of the usual score, from a poor one to the best."""
-SLOPE = 2.2
-"""A score less the bar, times this, is a log likelihood ratio."""
-NEAR_SLOPE, FAR_SLOPE = 0.5, 1.0
+SLOPE = 0.75
+"""A score less the bar, times this, is a log likelihood ratio. It is low because successive views
+err alike, so a weak stretch takes several views to lose the robot, or to find it."""
+NEAR_SLOPE, FAR_SLOPE = 0.36, 0.6
 """Likewise among places. Neighbours' scores err alike from view to view, so they count for less."""
-APART, RIVALS = 5, 10.0
+APART, RIVALS = 5, 30.0
 """Places this far from the best are its rivals. The world has so many like each of them."""
 MOST_RIVALRY = 3.0
 """A rival that matches better than this ratio is the same place on another lap."""
-LEARNING, FORGETTING = 0.15, 0.03
+LEARNING, FORGETTING = 0.35, 0.03
 """The weight of the latest view in the pace and the usual score. A lost robot forgets slowly."""
-PROPOSALS, FEW_PROPOSALS = 40, 8
+PROPOSALS, FEW_PROPOSALS = 16, 6
 SEARCH_EVERY = 4
 """A robot that is sure of its place makes a small search at every so many steps."""
-UNLIKELY = 1e-3
+UNLIKELY = 0.005
 """Places with less chance than this are not compared."""
 STILL = 12
 """A view's sameness with the last, to this power, is the chance that the robot has hardly moved."""
@@ -60,17 +64,18 @@ def locate(route: Route, belief: Belief, view: View) -> tuple[Location, Belief]:
         blind = replace(belief, found=min(belief.found, 0.25), landmark=b"")
         return Location(route.middles[guesses[0][0]] if guesses else 0, True, 0.0, 0.0), blind
     count, sights = len(route.middles), route.see(view)
-    sameness = route.sameness(sights, belief.landmark)
+    sameness, continuity = route.against(sights, belief.landmark)
+    leaving = min(LEAVING + CUT_LEAVING * max(0, CUT_SCORE - continuity), MOST_LEAVING)
     expected = _predict(guesses, belief.pace, sameness**STILL, count)
     matches, searched = _look_around(route, belief, sights, expected)
-    found, as_expected = _weigh(belief, expected, matches, count)
+    found, as_expected = _weigh(belief, leaving, expected, matches, count)
     likeliest = _likeliest(expected, matches, as_expected)
     best, agreement = _centre_of(likeliest, count)
 
     age = 0 if searched else belief.age + 1
     # The same view again is no second witness. It may raise doubt, but it removes doubt only if it
     # would convince a robot that has just been switched on.
-    if sameness == 1 and (belief.found >= 0.5 or _weigh(Belief(), {}, matches, count)[0] < 0.5):
+    if sameness == 1 and (belief.found >= 0.5 or _weigh(Belief(), 1, {}, matches, count)[0] < 0.5):
         found = min(found, belief.found)
         belief = replace(belief, found=found, age=age)
     else:
@@ -114,7 +119,7 @@ def _look_around(
         return dict(zip(places, matches, strict=True))
 
     matches = compare(list(expected))
-    good = max(0.6 * belief.usual_score, 5)
+    good = max(0.6 * belief.usual_score, 6)
     content = belief.found > 0.9 and any(match.whether > good for match in matches.values())
     if content and belief.age + 1 < SEARCH_EVERY:
         return matches, False
@@ -123,19 +128,23 @@ def _look_around(
 
 
 def _weigh(
-    belief: Belief, expected: dict[int, float], matches: dict[int, Match], count: int
+    belief: Belief,
+    leaving: float,
+    expected: dict[int, float],
+    matches: dict[int, Match],
+    count: int,
 ) -> tuple[float, float]:
     """The probability that the robot is on the route and, if so, that it is where expected."""
     # In good light the bar is high, so that leaving the route is noticed at once. In poor light
     # it sinks, but only for a robot that is tracking: to be found always takes a good match.
     bar = max(LEAST_BAR, BAR_SHARE * (belief.usual_score - POOR_SCORE))
     entry = max(bar, LOST_BAR)
-    knee = max(entry, FAIR_SCORE)  # chance hardly ever scores more, so the rest counts twice
+    # Chance hardly ever scores more than that, so the rest counts twice.
     ratios = {
-        place: math.exp(SLOPE * min(max(score + max(score - knee, 0) - entry, -99), 200))
+        place: math.exp(SLOPE * min(max(score + max(score - entry, 0) - entry, -99), 200))
         for place, (score, _, _) in matches.items()
     }
-    tracking = (1 - LEAVING) * belief.found
+    tracking = (1 - leaving) * belief.found
     loose = 1 - tracking
     heading = tracking * math.exp(SLOPE * (entry - bar)) + loose * RETURNING
     ahead = heading * sum(chance * ratios[place] for place, chance in expected.items())

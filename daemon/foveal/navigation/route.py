@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foveal.navigation.cues import Looks, Sight, Vectors, run_starts
-from foveal.navigation.kernels import nearest_sketches
+from foveal.navigation.matching import nearest_sketches
 from foveal.navigation.view import View
 
 ENCODER_WHERE = 0.7
@@ -80,23 +80,27 @@ class Route:
         return places
 
     def compare(self, sights: list[Sight], frames: Sequence[int]) -> list[Match]:
-        scores, offsets = self._cues[0].compare(sights[0], frames)
-        if len(self._cues) == 1:
+        (scores, offsets), *second = (
+            cue.compare(sight, cue.frames, frames)
+            for cue, sight in zip(self._cues, sights, strict=True)
+        )
+        if not second:
             return list(map(Match, scores, scores, offsets))
         matches = []
-        encoded, _ = self._cues[1].compare(sights[1], frames)
+        [(encoded, _)] = second
         for by_look, by_vector, offset in zip(scores, encoded, offsets, strict=True):
             say = ENCODER_WHETHER * (min(by_vector, ENCODER_MOST) - ENCODER_CHANCE)
             matches.append(Match(by_look + say, by_look + ENCODER_WHERE * by_vector, offset))
         return matches
 
-    def sameness(self, sights: list[Sight], landmark: bytes) -> float:
-        """From 0, for a view unrelated to the landmark's, to 1 for one from the same spot."""
-        now = sights[0].fine
-        if len(landmark) != now.nbytes:
-            return 0.0
-        sameness = self._cues[0].sameness(now, np.frombuffer(bytearray(landmark), now.dtype))
-        return min(max(0.0, sameness), 1.0)
+    def against(self, sights: list[Sight], landmark: bytes) -> tuple[float, float]:
+        """A view's sameness with an earlier one, up to 1 for the same spot; and its score."""
+        cue, sight = self._cues[0], sights[0]
+        if len(landmark) != sight.fine.nbytes:
+            return 0.0, 0.0
+        before = np.frombuffer(bytearray(landmark), sight.fine.dtype)
+        [score], _ = cue.compare(sight, before[None], [0])
+        return min(max(0.0, cue.sameness(sight.fine, before)), 1.0), score
 
     def best_frame(self, sights: list[Sight], place: int, match: Match) -> tuple[int, Match]:
         """The frame most like the view, between the places before and after this one.

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from foveal.images.features.kernels import as_channels, fovea
-from foveal.navigation import kernels
+from foveal.navigation.looks import SIDE, look_of
 
-LOOK_VERSION = "look-2"
+LOOK_VERSION = "look-3"
 """Changes whenever stored looks would."""
 
 
@@ -15,11 +15,11 @@ class View(NamedTuple):
     """A picture has a look, and with a pretrained encoder a vector too. A vector has no look."""
 
     look: np.ndarray | None
-    """uint8, flat. `kernels` describes it."""
+    """uint8, flat. `looks` describes it."""
     vector: np.ndarray | None
     """float32 (d,)."""
 
 
 def look_at(pixels: np.ndarray) -> np.ndarray:
     """uint8 (h, w[, 3]) -> a look."""
-    return kernels.look_of(fovea(as_channels(pixels), kernels.SIDE)[0])
+    return look_of(fovea(as_channels(pixels), SIDE)[0])

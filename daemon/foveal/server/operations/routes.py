@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from foveal.collection.originals import Original, measure, pack
+from foveal.collection.originals import Original, measure
 from foveal.images import Picture
 from foveal.navigation import Belief, locate
 from foveal.server.operations.arguments import Arguments, Id, Image, Name, Values, finite
@@ -14,8 +14,8 @@ from foveal.server.operations.registry import Lane, operation
 from foveal.store.records import clean_label
 from foveal.store.routes import FrameRecord
 from foveal_client import routes as results
-from foveal_client.errors import BadImage, BadRequest, TooLarge
-from foveal_client.protocol import MAX_BATCH, MAX_REQUEST_BYTES
+from foveal_client.errors import BadImage, BadRequest
+from foveal_client.protocol import MAX_BATCH
 
 
 class Named(Arguments):
@@ -50,18 +50,11 @@ class Extend(Named):
 
 @operation(Lane.WRITE)
 def extend_route(call: Call, args: Extend) -> list[int]:
-    packed_bytes = 0
-
-    def prepare(original: Original) -> tuple[tuple[int, int], bytes]:
-        nonlocal packed_bytes
+    def prepare(original: Original) -> tuple[int, int]:
         call.collection.check_kind(original)
-        packed = pack(original)
-        packed_bytes += len(packed)
-        if packed_bytes > MAX_REQUEST_BYTES:
-            raise TooLarge("these frames decode to over a gigabyte; send fewer at once")
-        return measure(original)[:2], packed
+        return measure(original)[:2]
 
-    ready = call.each([frame.image for frame in args.frames], prepare)
+    ready = call.each_packed([frame.image for frame in args.frames], prepare)
     frames = [
         (FrameRecord(finite(frame.values), *size, frame.key), packed)
         for frame, (size, packed) in zip(args.frames, ready, strict=True)
