@@ -66,7 +66,7 @@ def save(folder, model):
 
 
 def test_the_vector_is_the_one_that_transformers_gives(dino):
-    picture = np.asarray(Image.fromarray(THINGS["cat"]).resize((224, 224)))
+    picture = np.asarray(Image.fromarray(THINGS["cat"]).resize((308, 308)))
     scaled = (picture / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     inputs = torch.tensor(scaled, dtype=torch.float32).permute(2, 0, 1)[None]
     expected = (
@@ -89,11 +89,11 @@ def test_unseen_views_are_named_and_strangers_refused(taught):
 
 
 def test_scan(taught):
-    scene = Image.fromarray(photographs.rocket()).resize((300, 200))
-    scene.paste(Image.fromarray(glimpse(THINGS["cat"], 12)).resize((150, 100)), (103, 61))
-    [found] = taught.scan(scene, [(100, 150)], timeout=600)
+    scene = Image.fromarray(photographs.rocket()).resize((600, 400))
+    scene.paste(Image.fromarray(glimpse(THINGS["cat"], 12)).resize((300, 200)), (206, 122))
+    [found] = taught.scan(scene, [(200, 300)], timeout=600)
     assert found.label == "cat"
-    assert overlap((found.x, found.y, found.width, found.height), (103, 61, 150, 100)) > 0.5
+    assert overlap((found.x, found.y, found.width, found.height), (206, 122, 300, 200)) > 0.5
 
 
 def test_evaluate_finds_a_copy_that_was_saved_again(taught):

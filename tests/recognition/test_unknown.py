@@ -82,6 +82,21 @@ def test_one_burst_a_label_names_no_strangers(memory, count, tolerance):
     assert learner.share([view(kind) for kind in range(10, 70)], None) >= 0.95
 
 
+@pytest.mark.parametrize("count", [1, 8])
+def test_mirror_images_can_be_two_labels(memory, count):
+    def side(label, numbers):
+        return [
+            view(0, n).mean(2).astype(np.uint8)[:, :: 1 if label == "left" else -1] for n in numbers
+        ]
+
+    learner = memory()
+    for label in ("left", "right"):
+        learner.learn(side(label, range(count)), label)
+    learner.sync()
+    for label in ("left", "right"):
+        assert learner.share(side(label, range(10, 30)), label) >= 0.9
+
+
 def test_a_loose_class_does_not_loosen_the_tight_ones(memory, random):
     learner = taught(memory, draw(random, range(6), 15, 0.3), draw(random, range(6, 12), 15, 1.2))
     assert known(learner, draw(random, range(6), 20, 0.3)[0]) > 0.9

@@ -29,10 +29,13 @@ MOST_CHECKED = 64
 BULK = 0.75
 STEADY = 0.75
 """How far a steady class's samples lie from their mean, as a share of a burst's width."""
+STEADY_OF_MANY = 0.875
+"""Many pictures are hardly that alike by chance, so their jig may have more play."""
 DRIFT = 0.6
 """In a video, the squared step between frames is under this share of that between any two."""
 LEAST_SHOTS = 5
 """Among several classes, one needs this many distinct samples to be checked."""
+MANY_SHOTS = 20
 ORDINARY = 1.5
 """A median cell that leaves over this many times the usual square is still ordinary."""
 DOUBT = 1.3
@@ -96,7 +99,7 @@ def _stands_out(kind: int, steady: Mapping[int, int], labels: int) -> bool:
     size = steady.get(kind, 0)
     rivals = sum(2 * shots > size for other, shots in steady.items() if other != kind)
     if rivals:
-        return rivals < HANDFUL and size >= 4 * LEAST_SHOTS
+        return rivals < HANDFUL and size >= MANY_SHOTS
     return size >= (LEAST_SHOTS if labels <= HANDFUL else 2 * LEAST_SHOTS)
 
 
@@ -110,7 +113,8 @@ def _is_steady(pictures: np.ndarray, burst: float) -> bool:
     """Whether features (n, d) are shots of one scene, within a jig's play."""
     spread = np.median(np.linalg.norm(pictures - pictures.mean(0), axis=1))
     length = np.linalg.norm(pictures, axis=1).mean()
-    return len(pictures) >= LEAST_SHOTS and bool(spread < STEADY * burst * length)
+    share = STEADY_OF_MANY if len(pictures) >= MANY_SHOTS else STEADY
+    return len(pictures) >= LEAST_SHOTS and bool(spread < share * burst * length)
 
 
 def _are_copies(vectors: np.ndarray, lenient: Flaws) -> bool:
