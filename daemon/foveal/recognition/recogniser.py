@@ -10,18 +10,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from foveal import tree
-from foveal.algebra import as_rows, principal_axes
+from foveal.algebra import as_rows
 from foveal.images.features import Features, features_named
 from foveal.recognition.answering import Verdict, answer, nothing_learned
 from foveal.recognition.fitting import fit
 from foveal.recognition.folds import balanced_rows
 from foveal.recognition.kernels import ABSENT, NEIGHBOURS
 from foveal.recognition.model import Model, prefixed, section
+from foveal.recognition.pictures import node_pictures
 from foveal.recognition.root import Root
 from foveal.recognition.roster import UNKNOWN_LABEL, Roster, Values
 from foveal.recognition.samples import Samples
 from foveal.recognition.settings import RecognitionSettings
-from foveal.recognition.space import mean_of
 from foveal_client.errors import BadRequest, NotFound
 
 FORMAT = 4
@@ -291,7 +291,7 @@ class Recogniser:
         space, pictures = root.model.space, {}
         if len(ids) and self.features.picture(space.mean) is not None:
             _, views = self._fetch(ids[:: len(ids) // 256 + 1])
-            pictures = _pictures(self.features, views[:, 0], view.mdf @ space.axes)
+            pictures = node_pictures(self.features, views[:, 0], view.mdf @ space.axes)
         return NodeView(ids, view.points[firsts], pictures)
 
     def _tree(self) -> tree.Tree:
@@ -331,19 +331,6 @@ def _check_length(root: Root, vectors: np.ndarray) -> None:
     length, given = len(root.model.space.mean), vectors.shape[-1]
     if given != length:
         raise BadRequest(f"this collection's vectors have {length} numbers, not {given}")
-
-
-def _pictures(features: Features, vectors: np.ndarray, mdf: np.ndarray) -> dict[str, np.ndarray]:
-    """The mean and leading directions of a node with these samples (n, d)."""
-    if not len(vectors):
-        return {}
-    shown = {"mean": mean_of(vectors)}
-    # The node's own MEF lie in the whitened root space, and look like noise.
-    mef = principal_axes(vectors - shown["mean"], 5)[: len(vectors) - 1]
-    for name, directions in (("MEF", mef), ("MDF", mdf[:5])):
-        shown |= {f"{name} {i}": direction for i, direction in enumerate(directions, 1)}
-    drawn = {name: features.picture(vector) for name, vector in shown.items()}
-    return {name: picture for name, picture in drawn.items() if picture is not None}
 
 
 def _some_views(views: np.ndarray, most: int) -> np.ndarray:
