@@ -22,7 +22,8 @@ PLAIN = np.full(LOOK, 128, "f4"), np.eye(BINS, dtype="f4"), np.ones(LOOK, "f4")
 def whitened(look):
     mean, mixing, gains = WHITENING
     mixed = (mixing @ (look - mean).reshape(BINS, -1)).reshape(SHAPE)
-    return COSINES[0].T @ (COSINES[0] @ mixed @ COSINES[1].T * gains.reshape(SHAPE)) @ COSINES[1]
+    white = COSINES[0].T @ (COSINES[0] @ mixed @ COSINES[1].T * gains.reshape(SHAPE)) @ COSINES[1]
+    return white * np.interp(np.arange(ROWS) + 0.5, [ROWS / 2, ROWS], [1, looks.GROUND])[:, None]
 
 
 def moved(size, zoom, moves):

@@ -28,7 +28,7 @@ SAMPLE = 512
 ALIKE = 0.75
 """Patterns that correlate this well show the same place from the same spot."""
 ALIKE_VECTORS = 0.9
-ORIENTATION_POWER, WAVE_POWER = 0.08, 0.35
+ORIENTATION_POWER, WAVE_POWER = 0.02, 0.35
 """Whitening in full, at 0.5, would bring up the noise."""
 VECTOR_WHITENING = 10.0
 REFERENCES = 8

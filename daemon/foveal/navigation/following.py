@@ -15,27 +15,27 @@ from foveal.navigation.cues import Sight
 from foveal.navigation.route import Match, Route
 from foveal.navigation.view import View
 
-LEAVING = 0.15
+LEAVING = 0.09
 """The chance, at each new view, that the robot is no longer where it was heading."""
-CUT_SCORE, CUT_LEAVING = 2.8, 0.155
+CUT_SCORE, CUT_LEAVING = 2.8, 0.2
 """A view that scores under this against the last hints at being carried: so much for a point."""
 MOST_LEAVING = 0.92
-RETURNING, ENTERING = 0.02, 0.5
+RETURNING, ENTERING = 0.02, 0.55
 """The chances that a lost robot is where it was heading after all, or anywhere on the route."""
-LEAST_BAR, LOST_BAR = 1.5, 3.7
+LEAST_BAR, LOST_BAR = 1.6, 3.5
 """The score that a view must pass to speak for the route. A lost robot has the higher bar."""
-BAR_SHARE, POOR_SCORE, BEST_SCORE = 0.36, 3.6, 20
+BAR_SHARE, POOR_SCORE, BEST_SCORE = 0.5, 3.6, 20
 """The bar rises by this share of the usual score, from a poor one to the best."""
 SLOPE = 0.75
 """A score less the bar, times this, is a log likelihood ratio. It is low because successive views
 err alike, so a weak stretch takes several views to lose the robot, or to find it."""
 NEAR_SLOPE, FAR_SLOPE = 0.36, 0.6
 """Likewise among places. Neighbours' scores err alike from view to view, so they count for less."""
-APART, RIVALS = 5, 30.0
+APART, RIVALS = 5, 35.0
 """Places this far from the best are its rivals. The world has so many like each of them."""
 MOST_RIVALRY = 3.0
 """A rival that matches better than this ratio is the same place on another lap."""
-LEARNING, FORGETTING = 0.35, 0.03
+LEARNING, FORGETTING = 0.5, 0.03
 """The weight of the latest view in the pace and the usual score. A lost robot forgets slowly."""
 PROPOSALS, FEW_PROPOSALS = 16, 6
 SEARCH_EVERY = 4
@@ -139,11 +139,13 @@ def _weigh(
     # it sinks, but only for a robot that is tracking: to be found always takes a good match.
     bar = max(LEAST_BAR, BAR_SHARE * (belief.usual_score - POOR_SCORE))
     entry = max(bar, LOST_BAR)
-    # Chance hardly ever scores more than that, so the rest counts twice.
-    ratios = {
-        place: math.exp(SLOPE * min(max(score + max(score - entry, 0) - entry, -99), 200))
-        for place, (score, _, _) in matches.items()
-    }
+
+    def ratio(score: float) -> float:
+        """Scores beyond the bars count twice: chance seldom tops them, nor the route fails them."""
+        doubled = 2 * score - min(max(score, LEAST_BAR), entry)
+        return math.exp(SLOPE * min(max(doubled - entry, -99), 200))
+
+    ratios = {place: ratio(match.whether) for place, match in matches.items()}
     tracking = (1 - leaving) * belief.found
     loose = 1 - tracking
     heading = tracking * math.exp(SLOPE * (entry - bar)) + loose * RETURNING

@@ -27,6 +27,8 @@ NORM = 1000
 ZOOMS = (1, 0.89, 1.125)
 """A view is tried at these sizes, for a step ahead or behind, or another lens."""
 STRIPS = 3
+GROUND = 0.45
+"""The bottom row's weight. The ground moves most with the robot, and all paths look alike."""
 SKETCH_ROWS, SKETCH_COLUMNS = 10, 3
 """Few columns, since a robot turns more than it nods."""
 SKETCH = 192
@@ -57,8 +59,10 @@ def fourier(frequencies: np.ndarray, places: np.ndarray) -> np.ndarray:
 
 
 def _to_pattern_down(zoom: float) -> np.ndarray:
-    waves = fourier(DOWN, zoom * (np.arange(ROWS) + 0.5 - ROWS / 2) / ROWS)
-    return np.einsum("fpyq,cy->pfcq", waves, COSINES[0]).reshape(2 * ROWS, 2 * ROWS)
+    places = (np.arange(ROWS) + 0.5) / ROWS
+    weighted = COSINES[0] * np.interp(places, [0.5, 1], [1, GROUND])
+    waves = fourier(DOWN, zoom * (places - 0.5))
+    return np.einsum("fpyq,cy->pfcq", waves, weighted).reshape(2 * ROWS, 2 * ROWS)
 
 
 def _to_pattern_across(zoom: float) -> np.ndarray:
