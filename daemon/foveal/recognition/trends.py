@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
+from foveal.algebra import principal_axes
+
 DIRECTIONS = 128
 LANDMARKS = 512
 MIRROR_WEIGHT = 0.45
@@ -61,11 +63,11 @@ def bases(vectors: np.ndarray, mirror: np.ndarray | None) -> Iterator[Basis]:
     """
     centre = vectors.mean(0, dtype=np.float32)
     centred = vectors - centre
-    choices = [_principal_axes(centred)]
+    choices = [_whitened_axes(centred)]
     if mirror is not None:
         leading = centred[:, : len(mirror)]
         for weight in (-MIRROR_WEIGHT, MIRROR_WEIGHT):
-            axes = _principal_axes(leading + weight * leading[:, mirror])
+            axes = _whitened_axes(leading + weight * leading[:, mirror])
             choices.append(axes + weight * axes[mirror])
     for axes in choices:
         scores = centred[:, : len(axes)] @ axes
@@ -75,17 +77,12 @@ def bases(vectors: np.ndarray, mirror: np.ndarray | None) -> Iterator[Basis]:
         yield Basis(centre[: len(axes)], axes / scale, landmarks)
 
 
-def _principal_axes(centred: np.ndarray) -> np.ndarray:
-    """Directions (d, m) close to the principal ones, with the strongest turned down."""
-    size = min(DIRECTIONS, *centred.shape)
-    centred = centred / (np.abs(centred).max() or 1)
-    sketch = np.random.default_rng(0).standard_normal((len(centred), size), np.float32)
-    axes = scipy.linalg.qr(centred.T @ sketch, mode="economic")[0]
-    axes = scipy.linalg.qr(centred.T @ (centred @ axes), mode="economic")[0]
-    scores = (centred @ axes).astype(np.float64)
-    variances, turn = np.linalg.eigh(scores.T @ scores)
-    floor = max(variances[-min(WHITENED_AXES, size)], 1e-3 * variances[-1], 1e-30)
-    return (axes @ turn * (variances / floor + 1) ** -WHITENING).astype(np.float32)
+def _whitened_axes(centred: np.ndarray) -> np.ndarray:
+    """The principal directions (d, m), with the strongest turned down."""
+    axes = principal_axes(centred, DIRECTIONS).T
+    variances = np.square(centred @ axes, dtype=np.float64).sum(0)
+    floor = max(variances[:WHITENED_AXES].min(initial=np.inf), 1e-3 * variances.max(initial=0))
+    return (axes * (variances / floor + 1) ** -WHITENING).astype(np.float32)
 
 
 def fit_trend(

@@ -26,7 +26,7 @@ MOST_FITTED_NAMES = 16
 LEAST_TO_FIT = 40
 POWERS = (2, 4, 8)
 TREND_WEIGHTS = (1e4, 300, 100, 30, 10, 3, 1, 0.1)
-LUCK = 0.005
+LUCK = 0.02
 OFF_SHARE = 0.25
 """A prediction is off when it misses by this share of the value's standard deviation."""
 
