@@ -24,7 +24,7 @@ RETURNING, ENTERING = 0.02, 0.55
 """The chances that a lost robot is where it was heading after all, or anywhere on the route."""
 LEAST_BAR, LOST_BAR = 1.6, 3.5
 """The score that a view must pass to speak for the route. A lost robot has the higher bar."""
-BAR_SHARE, POOR_SCORE, BEST_SCORE = 0.5, 3.6, 20
+BAR_SHARE, POOR_SCORE, BEST_SCORE = 0.65, 3.6, 20
 """The bar rises by this share of the usual score, from a poor one to the best."""
 SLOPE = 0.75
 """A score less the bar, times this, is a log likelihood ratio. It is low because successive views
