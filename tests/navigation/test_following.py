@@ -9,6 +9,7 @@ import foveal
 from benchmarks.street import Street
 from foveal.navigation import Belief, Route, View, locate, look_at
 from foveal_client.robots.pilot import Pilot
+from support import scenes
 
 SIZE = (128, 96)
 SPACING, PLACES = 1.5, 80
@@ -81,6 +82,22 @@ def test_it_is_lost_elsewhere_and_found_wherever_it_is_put_down():
     frames, lost, confidence = follow(route_of(walk()), again[:20] + walk(21)[:40] + again[60:])
     assert lost[20:60].mean() >= 0.95 and confidence[lost].max() < 0.5
     assert not lost[62:].any() and abs(frames[62:] - np.arange(62, 80)).max() <= 2
+
+
+def test_in_poor_light_it_mostly_stops_as_soon_as_it_is_carried_off():
+    route, night = route_of(walk()), walk(x=0.5, night=True, sway=1)
+    at_once = []
+    for place in range(10, PLACES, 5):
+        indoors = View(look_at(scenes.view(place)), None)
+        _, lost, _ = follow(route, [*night[place - 8 : place], indoors])
+        at_once.append(lost[-1])
+    assert np.mean(at_once) >= 0.7
+
+
+def test_a_camera_with_another_lens_follows_the_route():
+    frames = street().walk(SPACING * np.arange(40), 0.5, 0.5, 1, size=SIZE, zoom=1.15)
+    frames, lost, _ = follow(route_of(walk()), [View(look_at(frame), None) for frame in frames])
+    assert abs(frames - np.arange(40)).max() <= 2 and not lost.any()
 
 
 def test_it_notices_being_carried_along_the_route():
