@@ -50,7 +50,7 @@ bench: $(BENCHMARKS:%=bench-%)
 bench-%: $(VENV)/.with-bench
 	$(BIN)/python -m benchmarks.$* '$(DATA)'
 
-bench-tree_encoder: $(VENV)/.with-deep
+bench-tree_encoder bench-driving_limits: $(VENV)/.with-deep
 bench-interfaces: $(VENV)/.with-test-web
 
 bench-cluster: $(VENV)/.with-bench $(VENV)/.with-cluster
