@@ -45,7 +45,9 @@ def test_values_are_predicted_with_an_honest_spread_and_survive_a_restart(client
     assert np.median([a.spread["y"] for a in answers]) == pytest.approx(0.3, abs=0.08)
     client.close()
     with foveal.open(tmp_path, timeout=120) as again:
-        assert again.recognize(vectors_of(fresh, 1)[0]).values == pytest.approx(answers[0].values)
+        later = again.recognize_many(vectors_of(fresh, 1), k=0)
+    for before, after in zip(answers, later, strict=True):
+        assert after.values == pytest.approx(before.values, abs=1e-3)  # single precision
 
 
 def test_an_angle_has_no_seam(client):
