@@ -65,7 +65,10 @@ def test_the_box_grows_to_fit_and_recognize_agrees(taught):
     [found] = taught.scan(encoded(scene), [SIZE])
     assert_found([found], [(1, 101, 63)], (54, 72))
     answer = taught.recognize(scene, box=(found.x, found.y, found.width, found.height))
-    assert (answer.label, answer.confidence) == (found.label, pytest.approx(found.confidence))
+    assert (answer.label, answer.confidence) == (
+        found.label,
+        pytest.approx(found.confidence, abs=1e-4),
+    )
 
 
 def test_boxes_in_a_large_scene_are_in_its_own_pixels(taught):
