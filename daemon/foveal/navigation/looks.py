@@ -12,7 +12,7 @@ A *sketch* is a whitened look so blurred that a shift matters little. All three 
 
 import numpy as np
 
-from foveal.algebra import as_rows
+from foveal.algebra import as_rows, unit
 from foveal.compiling import kernel
 
 compiled = kernel(fastmath=True)
@@ -47,8 +47,7 @@ def _window(size: int, cells: int, reach: float = 1) -> np.ndarray:
 
 def _cosines(size: int) -> np.ndarray:
     """The orthonormal discrete cosine transform, (size, size)."""
-    waves = np.cos(np.pi / size * np.arange(size)[:, None] * (np.arange(size) + 0.5))
-    return waves / np.linalg.norm(waves, axis=1, keepdims=True)
+    return unit(np.cos(np.pi / size * np.arange(size)[:, None] * (np.arange(size) + 0.5)))
 
 
 def fourier(frequencies: np.ndarray, places: np.ndarray) -> np.ndarray:
